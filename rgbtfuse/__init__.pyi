@@ -1,0 +1,10 @@
+from .core.errors import InputError as InputError
+from .core.errors import RgbtfuseError as RgbtfuseError
+from .fusion.stills import decompose as decompose
+from .fusion.stills import fuse as fuse
+from .metrics.scores import measure as measure
+from .stream.alignment import align as align
+from .stream.fuser import Fuser as Fuser
+from .stream.pairs import open_pairs as open_pairs
+from .stream.rig import Rig as Rig
+from .tracking.registry import create_tracker as create_tracker

@@ -1,0 +1,61 @@
+"""The `rgbtfuse` command. Only the command that runs is imported, which keeps start-up short."""
+
+import importlib
+import logging
+import sys
+from typing import Any
+
+import typer
+from typer.core import TyperCommand, TyperGroup
+
+from rgbtfuse.core.errors import RgbtfuseError
+
+# Each name is a module of this package whose `command` is a function, or a Typer of subcommands.
+COMMANDS = {
+    "demo": "Generate sequences, then fuse, track and score them.",
+    "fuse": "Fuse images, folders or videos.",
+    "track": "Follow a target through two folders or two videos.",
+    "live": "Fuse and track live cameras or streams.",
+    "eval": "Run trackers on a benchmark and score them.",
+    "report": "Score stored trajectories, and write tables and plots.",
+    "metrics": "Measure the quality of fused images.",
+    "compare": "Fuse a set with several methods, side by side on one page.",
+    "align": "Find the transform from thermal to visible pixels.",
+    "decompose": "Split an image into its base and detail layers.",
+    "train": "Learn a projection matrix or a dictionary.",
+    "reproduce": "Rerun the papers' tables and ablations.",
+    "trackers": "List the trackers, and what each missing one needs.",
+    "cameras": "List the cameras on this machine.",
+    "dataset": "Check a benchmark before a long run.",
+    "vot": "Work with the stock VOT toolkit.",
+}
+
+
+class _LazyGroup(TyperGroup):
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        if (name := args[0]) in COMMANDS:
+            command = importlib.import_module(f"rgbtfuse.cli.{name}").command
+            holder = typer.Typer(add_completion=False, rich_markup_mode=None)
+            if isinstance(command, typer.Typer):
+                holder.add_typer(command, name=name, help=COMMANDS[name])
+            else:
+                holder.command(name, help=f"{COMMANDS[name]}\n\n{command.__doc__ or ''}")(command)
+            self.commands[name] = typer.main.get_group(holder).commands[name]
+        return super().resolve_command(ctx, args)
+
+
+def main() -> None:
+    """Run the command line. Bad input prints one message and exits with status 2."""
+    logging.basicConfig(format="%(message)s")
+    group = _LazyGroup(
+        name="rgbtfuse",
+        help="Fuse RGB and thermal frames, track on them, and score the trackers.",
+        commands=[TyperCommand(name, help=summary) for name, summary in COMMANDS.items()],
+        no_args_is_help=True,
+        rich_markup_mode=None,
+    )
+    try:
+        group(prog_name="rgbtfuse")
+    except (RgbtfuseError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,1 @@
+"""Errors, settings, whole-file writes and the use of cores."""

@@ -1,0 +1,41 @@
+"""The one way in which Numba kernels are compiled."""
+
+import functools
+import logging
+from collections.abc import Callable
+from typing import Any
+
+import numba
+from numba.core import event
+
+_log = logging.getLogger("rgbtfuse")
+
+# No "reassoc": sums keep their order, so a pixel's value does not depend on its place in a vector.
+_ORDERED_MATH = {"contract", "nsz", "nnan", "ninf"}
+
+
+def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
+    """Compile a function that only loops over arrays: cached on disk, and free of the GIL.
+
+    Use it bare, or with `numba.njit` options. NaN must not reach a kernel unless it sets ``fastmath=False``.
+    """
+    defaults = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": _ORDERED_MATH}
+    compile_ = numba.njit(**(defaults | options))
+    return compile_(function) if function else compile_
+
+
+@functools.cache
+def _announce_compilation() -> None:
+    _log.warning("Compiling kernels for this processor. This happens once; later runs start at once.")
+
+
+class _CompilationNotice(event.Listener):
+    def on_start(self, started: event.Event) -> None:
+        if started.data["dispatcher"].py_func.__module__.startswith("rgbtfuse"):
+            _announce_compilation()
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _CompilationNotice())

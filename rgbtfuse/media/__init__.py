@@ -1,0 +1,1 @@
+"""Files, videos, cameras and URLs to frames, and back."""

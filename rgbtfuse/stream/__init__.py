@@ -1,0 +1,1 @@
+"""Two sources to fused frames: pairing, alignment and the `Fuser`."""
