@@ -1,0 +1,112 @@
+"""Video files to frames."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import av
+import numpy as np
+from av.container import InputContainer
+from av.video.reformatter import VideoReformatter
+
+from rgbtfuse.core.errors import InputError
+from rgbtfuse.media.images import MAX_PIXELS, check_size
+
+_per_thread = threading.local()
+
+
+def frame_to_array(frame: av.VideoFrame) -> np.ndarray:
+    """Return a decoded frame upright: grey if its format is, else BGR; uint16 if it has over 8 bits."""
+    if not hasattr(_per_thread, "converter"):
+        _per_thread.converter = VideoReformatter()  # setting one up costs more than converting a frame
+    layout = frame.format
+    deep = layout.components[0].bits > 8 and not layout.is_bayer
+    grey = layout.name.startswith(("gray", "ya", "mono"))
+    target = ("gray16le" if deep else "gray") if grey else ("bgr48le" if deep else "bgr24")
+    image = _per_thread.converter.reformat(frame, format=target, threads=1).to_ndarray()
+    return np.ascontiguousarray(np.rot90(image, round(frame.rotation / 90)))
+
+
+class VideoFile:
+    """A video file, which iterates as ``(seconds since its first frame, image)``.
+
+    A file that is cut short, or has a frame that the decoder finds damaged, is an `InputError`.
+
+    Attributes
+    ----------
+    fps : float
+        The mean frame rate.
+    count : int or None
+        The number of frames that the file declares.
+    """
+
+    def __init__(self, path: Path, fps: float) -> None:
+        """Check the header. `fps` stands in where the file gives no rate."""
+        self.path = path
+        with self._open() as container:
+            stream = container.streams.video[0]
+            check_size(path, stream.width, stream.height)
+            self.fps = float(stream.average_rate or stream.guessed_rate or fps)
+            self.count = stream.frames or None
+            index = stream.index_entries
+            if len(index) and index[-1].pos + index[-1].size > container.size:
+                raise self._cut_short()
+
+    def _cut_short(self) -> InputError:
+        return InputError(f"{self.path} is cut short: it ends before its last frame. Copy it again.")
+
+    @contextmanager
+    def _open(self) -> Iterator[InputContainer]:
+        # A playlist that poses as a video must not make FFmpeg fetch other files or addresses.
+        limits = {"protocol_whitelist": "file", "max_pixels": str(MAX_PIXELS)}
+        try:
+            container = av.open(f"file:{self.path}", options=limits, metadata_errors="ignore")
+        except OSError as error:
+            raise InputError(f"Cannot read {self.path}: {error.strerror}.") from error
+        except av.FFmpegError as error:
+            cause = "is not a video or an image, or is cut short" if self.path.stat().st_size else "is empty"
+            raise InputError(f"{self.path} {cause}. Check the name, or copy it again.") from error
+        with container:
+            streams = container.streams.video
+            # FFmpeg would draw a text file as a terminal shows it.
+            if not streams or streams[0].codec_context is None or container.format.name == "tty":
+                raise InputError(f"{self.path} holds no video that can be decoded.")
+            streams[0].codec_context.options = {"err_detect": "crccheck+explode", **limits}
+            yield container
+
+    def _decode(self, container: InputContainer) -> Iterator[av.VideoFrame]:
+        stream = container.streams.video[0]
+        end = 0.0
+        for packet in container.demux():  # sound too, since the declared duration covers it
+            if (start := packet.pts if packet.pts is not None else packet.dts) is not None:
+                end = max(end, float((start + (packet.duration or 0)) * packet.time_base))
+            if packet.stream is stream:
+                if packet.is_corrupt:
+                    raise av.InvalidDataError(0, "an incomplete packet")
+                yield from stream.decode(packet)
+        declared = (container.duration or 0) / av.time_base
+        if container.format.name == "avi":  # FFmpeg scales this duration down to fit a cut file
+            declared = stream.frames / self.fps
+        if container.format.name in ("avi", "matroska,webm") and end < declared - 1.5 / self.fps:
+            raise self._cut_short()
+
+    def __iter__(self) -> Iterator[tuple[float, np.ndarray]]:
+        done, origin, timestamp = 0, None, -1 / self.fps
+        with self._open() as container:
+            try:
+                for frame in self._decode(container):
+                    if frame.is_corrupt:
+                        raise av.InvalidDataError(0, "a frame with errors")
+                    if origin is None:
+                        origin = frame.time or 0.0
+                    stamped = frame.time is not None and frame.time - origin > timestamp
+                    timestamp = frame.time - origin if stamped else timestamp + 1 / self.fps
+                    yield timestamp, frame_to_array(frame)
+                    done += 1
+            except av.FFmpegError as error:
+                raise InputError(
+                    f"{self.path} is damaged or cut short near frame {done}. Copy it again, or repair it."
+                ) from error
+        if not done:
+            raise InputError(f"{self.path} holds no frames.")
