@@ -1,0 +1,1 @@
+"""Discriminative correlation filters: one core, and LADCF and GFS-DCF on it."""
