@@ -24,6 +24,10 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     return compile_(function) if function else compile_
 
 
+subkernel = kernel(cache=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+"""Compiles, in less time, a function that only kernels call. It is cached as part of them."""
+
+
 @functools.cache
 def _announce_compilation() -> None:
     _log.warning("Compiling kernels for this processor. This happens once; later runs start at once.")

@@ -3,7 +3,8 @@
 import importlib
 import pkgutil
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -31,6 +32,9 @@ class Method(ABC):
     reach: Reach | None = None
     """Set by a method whose every output pixel depends only on nearby input."""
 
+    files: Sequence[Path] = ()
+    """The files that the method read, whose content is as much a setting as their names."""
+
     def __init__(self, settings: Any, *, stream: bool) -> None:
         """Keep `settings`, with any default that depends on `stream` filled in."""
         self.settings = settings
@@ -55,11 +59,18 @@ def method_class(name: str) -> type[Method]:
     return importlib.import_module(f"{__name__}.{name.lower()}").METHOD
 
 
-def create_method(name: str, settings: Mapping[str, Any], *, stream: bool) -> Method:
-    """Make a method, with the defaults of a stream or of stills."""
+def create_method(
+    name: str, settings: Mapping[str, Any], *, stream: bool, also_known: Iterable[str] = ()
+) -> Method:
+    """Make a method, with the defaults of a stream or of stills. `also_known` names serve as suggestions."""
     method = method_class(name)
     for key in settings.keys() - method.settings_model.model_fields.keys():
-        for other in method_names():
-            if key in method_class(other).settings_model.model_fields:
-                raise InputError(f"The setting {key} belongs to the method {other}, not {name}. Remove it.")
+        owners = {
+            field: other
+            for other in method_names()
+            for field in method_class(other).settings_model.model_fields
+        }
+        if key in owners:
+            raise InputError(f"The setting {key} belongs to the method {owners[key]}, not {name}. Remove it.")
+        raise unknown_name("setting", key, [*owners, *also_known, "method"])
     return method(method.settings_model.parse(settings), stream=stream)

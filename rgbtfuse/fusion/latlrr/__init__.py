@@ -1,0 +1,1 @@
+"""The parts of MDLatLRR: projection matrices, patch norms, and the exact and fast fusions."""

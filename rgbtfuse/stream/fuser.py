@@ -1,0 +1,156 @@
+"""Fusing the frames of a stream."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from rgbtfuse.core.settings import Settings
+from rgbtfuse.fusion import stills
+from rgbtfuse.fusion.colour import from_luminance, luminance
+from rgbtfuse.fusion.false_colour import refuse_false_colour
+from rgbtfuse.fusion.images import check_image, check_same_size, check_same_type
+from rgbtfuse.fusion.thermal_gain import ThermalGain
+from rgbtfuse.stream.rig import Rig
+
+Window = tuple[int, int, int, int]
+"""``(x0, y0, x1, y1)``: whole pixels inside the frame, the far edges excluded."""
+
+
+class RigChoice(Settings):
+    """How the cameras are aligned."""
+
+    rig: str | None = Field(None, description="Rig file from `rgbtfuse align`, for unregistered cameras.")
+
+
+def settings_models() -> list[type[Settings]]:
+    """Return every group of settings that a `Fuser` takes."""
+    return [*stills.settings_models(), RigChoice]
+
+
+class PreparedPair:
+    """Two checked frames of one size and type, to be fused whole or in part."""
+
+    def __init__(
+        self,
+        visible: np.ndarray,
+        thermal: np.ndarray,
+        fusion: stills.Fusion,
+        coverage: np.ndarray | None,
+        stale: bool,
+    ) -> None:
+        self.visible = visible
+        self.thermal = thermal
+        self.stale = stale
+        self._fusion = fusion
+        self._coverage = coverage
+        self._whole = visible if stale else None
+
+    def fused(self, window: Window | None = None) -> np.ndarray:
+        """Return the fused frame, or the same pixels of a `window` of it, fusing little more than those."""
+        height, width = self.visible.shape[:2]
+        x0, y0, x1, y1 = window or (0, 0, width, height)
+        reach = self._fusion.method.reach
+        if self._whole is None and window and reach:
+            left, top = (max(0, edge - reach.margin) // reach.grid * reach.grid for edge in (x0, y0))
+            part = self._fuse(np.s_[top : y1 + reach.margin, left : x1 + reach.margin])
+            return part[y0 - top : y1 - top, x0 - left : x1 - left]
+        if self._whole is None:
+            self._whole = self._fuse(np.s_[:, :])
+        return self._whole[y0:y1, x0:x1] if window else self._whole
+
+    def _fuse(self, crop: tuple[slice, slice]) -> np.ndarray:
+        visible = np.ascontiguousarray(self.visible[crop])
+        planes = [luminance(visible), luminance(self.thermal[crop])]
+        fused = self._fusion.method(planes)
+        if self._coverage is not None:
+            fused -= planes[0]
+            fused *= self._coverage[crop]
+            fused += planes[0]
+        return from_luminance(fused, visible.dtype, visible)
+
+
+class Fuser:
+    """Fuses the frames of one stream. Give each stream, and each thread, its own.
+
+    Parameters
+    ----------
+    **settings
+        Those of `rgbtfuse.fuse`, and ``rig``: a `Rig` or its file. MDLatLRR defaults to stride 4 and 2
+        levels, and to ``fast`` wherever its error bound is tested.
+
+    Examples
+    --------
+    >>> fuser = Fuser(levels=3)
+    >>> fuser(np.zeros((48, 64, 3), np.uint8), np.zeros((48, 64), np.uint8)).shape
+    (48, 64, 3)
+    """
+
+    def __init__(self, *, rig: Rig | str | Path | None = None, **settings: Any) -> None:
+        self._fusion = stills.Fusion(settings, stream=True)
+        self._given = settings
+        self._gain = ThermalGain(self._fusion.thermal)
+        self._rig_file = None if isinstance(rig, Rig) else RigChoice.parse({"rig": rig}).rig
+        self.rig = rig if isinstance(rig, Rig) else Rig.load(Path(self._rig_file)) if self._rig_file else None
+
+    def __call__(self, visible: np.ndarray, thermal: np.ndarray) -> np.ndarray:
+        """Fuse one pair of ``(H, W)`` or BGR frames into one of the visible frame's shape, type and colours."""
+        return self.prepare(visible, thermal).fused()
+
+    def prepare(self, visible: np.ndarray, thermal: np.ndarray, stale: bool = False) -> PreparedPair:
+        """Check a pair, map the thermal frame to the visible one's range and align it, without fusing yet.
+
+        A `stale` thermal frame, as during a shutter freeze, leaves the gain alone and is not fused.
+        """
+        visible = check_image(visible, "the visible frame")
+        thermal = self.prepare_thermal(thermal, visible.dtype, stale=stale)
+        coverage = None
+        if self.rig is not None:
+            thermal, coverage = self.rig.warp(thermal, visible.shape[:2])
+        frames = {"the visible frame": visible, "the thermal frame": thermal}
+        check_same_size(frames)
+        check_same_type(frames)
+        self._fusion.check_range({"the visible frame": visible})
+        return PreparedPair(visible, thermal, self._fusion, coverage, stale)
+
+    def prepare_thermal(
+        self, thermal: np.ndarray, dtype: Any = np.uint8, *, stale: bool = False
+    ) -> np.ndarray:
+        """Check a thermal frame alone and, if the stream is raw, map it to a picture of `dtype`."""
+        thermal = check_image(thermal, "the thermal frame")
+        refuse_false_colour(thermal)
+        return self._gain(thermal, dtype, adapt=not stale)
+
+    def set(self, **settings: Any) -> None:
+        """Change the method's settings in mid-stream, keeping the thermal gain."""
+        self._fusion = stills.Fusion(self._given | settings, stream=True)
+        self._given |= settings
+
+    def reset(self) -> None:
+        """Forget the stream so far: its thermal gain, and anything that the method learned."""
+        self._gain.reset()
+        self._fusion.method.reset()
+
+    def warm_up(self) -> None:
+        """Load the kernels for 8-bit frames, so that the first real frame is not slow. Resets the stream."""
+        noise = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
+        for visible in (noise, noise[..., 0]):
+            PreparedPair(visible, noise, self._fusion, None, stale=False).fused()
+        self.reset()
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Every setting with its value in effect, fit for JSON."""
+        return self._fusion.settings | {"rig": self._rig_file}
+
+    @property
+    def fingerprint(self) -> str:
+        """A digest of the settings, and of the matrix, dictionary and rig that they name."""
+        rig = self.rig and self.rig.as_dict()
+        digest = hashlib.sha256(json.dumps([self.settings, rig], sort_keys=True).encode())
+        for path in self._fusion.method.files:
+            digest.update(path.read_bytes())
+        return digest.hexdigest()
