@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple, Self
 
+import cv2
 import numpy as np
 
 from rgbtfuse.core.settings import Settings
@@ -34,9 +35,10 @@ class View(NamedTuple):
         """Return the view of a uint8 image."""
         return cls((image.shape[0], image.shape[1]), lambda x0, y0, x1, y1: image[y0:y1, x0:x1])
 
-    def whole(self) -> np.ndarray:
-        """Return every pixel."""
-        return self.window(0, 0, self.shape[1], self.shape[0])
+    def whole_bgr(self) -> np.ndarray:
+        """Return a new BGR image of the whole frame, as most outside trackers expect it."""
+        image = self.window(0, 0, self.shape[1], self.shape[0])
+        return cv2.cvtColor(image, cv2.COLOR_GRAY2BGR) if image.ndim == 2 else image.copy()
 
 
 class BaseTracker:

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import cv2
-import numpy as np
 from pydantic import Field
 
 from rgbtfuse.core.errors import InputError, install_hint
@@ -43,7 +42,7 @@ class _OpenCvTracker(WindowTracker):
         (x, w), (y, h) = _safe_span(box[0], box[2], width), _safe_span(box[1], box[3], height)
         self._tracker, self._box = self._create(), box
         try:
-            self._tracker.init(_bgr(view), (x, y, w, h))
+            self._tracker.init(view.whole_bgr(), (x, y, w, h))
         except cv2.error as error:
             raise InputError(
                 f"OpenCV's {self.opencv_class} cannot start on the box {x},{y},{w},{h}."
@@ -51,7 +50,7 @@ class _OpenCvTracker(WindowTracker):
 
     def update(self, view: View) -> TrackResult:
         try:
-            found, box = self._tracker.update(_bgr(view))
+            found, box = self._tracker.update(view.whole_bgr())
         except cv2.error:  # raised once the box has left the frame or shrunk to nothing
             found = False
         if not found:
@@ -66,11 +65,6 @@ class _OpenCvTracker(WindowTracker):
 def _safe_span(start: float, length: float, limit: int) -> tuple[int, int]:
     side = min(max(round(length), _SMALLEST_SIDE), limit - 2 * _FRAME_MARGIN)
     return min(max(round(start + (length - side) / 2), 0), limit - side), side
-
-
-def _bgr(view: View) -> np.ndarray:
-    image = view.whole()
-    return cv2.cvtColor(image, cv2.COLOR_GRAY2BGR) if image.ndim == 2 else image
 
 
 class Csrt(_OpenCvTracker):
@@ -94,7 +88,7 @@ class Mil(_OpenCvTracker):
 class _NetworkTracker(_OpenCvTracker):
     """A tracker that reads ONNX files, which the OpenCV wheels lack."""
 
-    parameters: ClassVar[dict[str, str]]
+    model_files: ClassVar[dict[str, str]]
     """OpenCV's name for each setting."""
 
     def __init__(self, settings: Any = None) -> None:
@@ -106,7 +100,7 @@ class _NetworkTracker(_OpenCvTracker):
                 problem = "is not given" if file is None else f"is {file}, which is not a file"
                 meaning = self.settings_model.model_fields[setting].description
                 raise InputError(f"The setting {setting} {problem}. {meaning}")
-            setattr(parameters, self.parameters[setting], file)
+            setattr(parameters, self.model_files[setting], file)
         try:
             self._network = getattr(cv2, self.opencv_class).create(parameters)
         except cv2.error as error:
@@ -133,7 +127,7 @@ class Nano(_NetworkTracker):
 
     opencv_class = "TrackerNano"
     settings_model = NanoSettings
-    parameters: ClassVar = {"nano_backbone": "backbone", "nano_head": "neckhead"}
+    model_files: ClassVar = {"nano_backbone": "backbone", "nano_head": "neckhead"}
 
 
 class VitSettings(Settings):
@@ -147,4 +141,4 @@ class Vit(_NetworkTracker):
 
     opencv_class = "TrackerVit"
     settings_model = VitSettings
-    parameters: ClassVar = {"vit_model": "net"}
+    model_files: ClassVar = {"vit_model": "net"}
