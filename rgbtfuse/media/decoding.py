@@ -11,7 +11,8 @@ from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 
 from rgbtfuse.core.errors import InputError
-from rgbtfuse.media.images import MAX_PIXELS, check_size
+from rgbtfuse.core.limits import MAX_PIXELS
+from rgbtfuse.media.images import check_size
 
 _per_thread = threading.local()
 

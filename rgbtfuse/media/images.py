@@ -13,12 +13,13 @@ from PIL import Image, UnidentifiedImageError
 
 from rgbtfuse.core.errors import InputError
 from rgbtfuse.core.files import read_bytes, write_file
+from rgbtfuse.core.limits import MAX_PIXELS
 from rgbtfuse.media.image_formats import Header, decode, read_header
 from rgbtfuse.media.names import IMAGE_SUFFIXES, list_images
 
 __all__ = ["encode_image", "image_size", "list_images", "read_image", "to_uint8", "write_image"]
 
-MAX_PIXELS = 150_000_000
+DESCRIBED_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
 MAX_IMAGE_BYTES = 2 << 30
 
 

@@ -93,6 +93,13 @@ class H264Encoder:
             self._mux(None)
 
 
+def check_video_output(path: Path, *, overwrite: bool, inputs: Iterable[Path] = ()) -> None:
+    """Refuse an output that `VideoWriter` would."""
+    if path.suffix.lower() not in _FORMATS:
+        raise InputError(f"{path} is not the name of a video that can be written. End it in .mp4 or .mkv.")
+    check_output(path, overwrite=overwrite, inputs=inputs)
+
+
 class VideoWriter:
     """A context manager that writes an H.264 file: ``.mp4``, ``.mov``, ``.mkv`` or ``.avi``.
 
@@ -111,11 +118,7 @@ class VideoWriter:
         live: bool = False,
         description: str = "",
     ) -> None:
-        if path.suffix.lower() not in _FORMATS:
-            raise InputError(
-                f"{path} is not the name of a video that can be written. End it in .mp4 or .mkv."
-            )
-        check_output(path, overwrite=overwrite, inputs=inputs)
+        check_video_output(path, overwrite=overwrite, inputs=inputs)
         self._path, self._fps, self._overwrite, self._live = path, fps, overwrite, live
         self._format, self._description = _FORMATS[path.suffix.lower()], description
         self._stack = ExitStack()

@@ -60,6 +60,15 @@ class StoredPairSettings(PairingSettings):
     fps: float | None = Field(None, ge=0.01, le=1000, description="Frame rate of folders (30).")
 
 
+def check_stored(source: str | Path) -> Path:
+    """Return the path of a source that is a file or a folder."""
+    if Path(source).exists():
+        return Path(source)
+    if is_live(source):
+        raise InputError(f"{redact(source)} is a camera or a stream, not a file. Use `rgbtfuse live`.")
+    raise InputError(f"Cannot read {source}: there is no such file or folder.")
+
+
 class StoredPairs:
     """The pairs of two recordings. Two videos pair by timestamp, and anything else by order.
 
@@ -72,8 +81,9 @@ class StoredPairs:
     """
 
     def __init__(self, visible: Stored, thermal: Stored, **settings: Any) -> None:
-        for source in filter(is_live, (visible, thermal)):
-            raise InputError(f"{redact(str(source))} is a camera or a stream. Use `rgbtfuse live`.")
+        for source in (visible, thermal):
+            if isinstance(source, str | Path):
+                check_stored(source)
         self._settings = StoredPairSettings.parse(settings)
         fps = self._settings.fps or DEFAULT_FPS
         self.visible, self.thermal = open_frames(visible, fps), open_frames(thermal, fps)
