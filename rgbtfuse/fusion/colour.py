@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from rgbtfuse.core.kernels import kernel
-from rgbtfuse.fusion.images import white
+from rgbtfuse.core.pixels import white
 
 _BLUE, _RED = np.float32(0.114), np.float32(0.299)
 _CB, _CR = np.float32(0.5 / (1 - _BLUE)), np.float32(0.5 / (1 - _RED))
@@ -22,19 +22,20 @@ def luminance(image: np.ndarray) -> np.ndarray:
     return plane
 
 
-def from_luminance(plane: np.ndarray, dtype: DTypeLike, colours: np.ndarray | None = None) -> np.ndarray:
+def from_luminance(
+    plane: np.ndarray, dtype: DTypeLike, colours: np.ndarray | None = None, out: np.ndarray | None = None
+) -> np.ndarray:
     """Return an image of `dtype` with this luminance, and the chroma of `colours` if that is BGR.
 
-    Integers are rounded and clipped; floats are neither.
+    Integers are rounded and clipped; floats are neither. `out` must be C-contiguous.
     """
     top = np.float32(white(dtype))
     low, high, rounding = (-3e38, 3e38, 0) if top == 1 else (0, top, 0.5)
     scaling = (top, np.float32(rounding), np.float32(low), np.float32(high))
+    image = np.empty(plane.shape if colours is None else colours.shape, dtype) if out is None else out
     if colours is None or colours.ndim == 2:
-        image = np.empty(plane.shape, dtype)
         _quantise(_flat(plane), scaling, image.ravel())
     else:
-        image = np.empty(colours.shape, dtype)
         _recolour(_flat(plane), _flat(colours), scaling, image.ravel())
     return image
 

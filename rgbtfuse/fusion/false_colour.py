@@ -3,7 +3,7 @@
 import numpy as np
 
 from rgbtfuse.core.errors import InputError
-from rgbtfuse.fusion.images import white
+from rgbtfuse.core.pixels import white
 
 _SAMPLE_SIDE = 32
 # A tint is chroma that is small, or a straight line in brightness. Both limits are in 8-bit levels.

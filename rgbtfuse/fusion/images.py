@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from rgbtfuse.core.errors import InputError
 from rgbtfuse.core.limits import MAX_PIXELS
+from rgbtfuse.core.pixels import to_uint8, white  # noqa: F401
 
 
 def check_image(image: object, name: str) -> np.ndarray:
@@ -53,19 +53,6 @@ def check_same_type(images: Mapping[str, np.ndarray]) -> None:
             )
 
 
-def white(dtype: DTypeLike) -> float:
-    """Return the value of white in an image of this type."""
-    kind = np.dtype(dtype)
-    return 1.0 if kind.kind == "f" else float((1 << 8 * kind.itemsize) - 1)
-
-
 def outside_unit_range(image: np.ndarray) -> bool:
     """Say whether `image` holds floats too far outside 0..1 to be a picture, even an unclipped one."""
     return image.dtype.kind == "f" and bool(image.min() < -1 or image.max() > 2)
-
-
-def to_uint8(image: np.ndarray) -> np.ndarray:
-    """Round and clip a uint16 image, or floats in 0..1, to 8 bits."""
-    if image.dtype == np.uint8:
-        return image
-    return (image * np.float32(255 / white(image.dtype))).clip(0, 255).round().astype(np.uint8)

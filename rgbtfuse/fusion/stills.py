@@ -1,6 +1,5 @@
 """Fusing and decomposing single images."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,11 +9,12 @@ from pydantic import Field
 from rgbtfuse.core.errors import InputError
 from rgbtfuse.core.limits import MAX_SOURCES
 from rgbtfuse.core.settings import Settings
-from rgbtfuse.fusion.colour import from_luminance, luminance, mixed_colours
+from rgbtfuse.fusion.colour import mixed_colours
 from rgbtfuse.fusion.images import check_image, check_same_size, check_same_type, outside_unit_range
 from rgbtfuse.fusion.methods import DEFAULT_METHOD, create_method, method_class, method_names
 from rgbtfuse.fusion.methods.mdlatlrr import Mdlatlrr, MdlatlrrSettings
 from rgbtfuse.fusion.thermal_gain import ThermalGain, ThermalSettings
+from rgbtfuse.fusion.windows import fuse_window
 
 
 class MethodChoice(Settings):
@@ -46,10 +46,6 @@ class Fusion:
         return {"method": self.name} | {
             k: v for group in groups for k, v in group.model_dump(mode="json").items()
         }
-
-    def __call__(self, images: Sequence[np.ndarray], colours: np.ndarray | None) -> np.ndarray:
-        """Fuse the luminance of images of one size and type, and give it the chroma of `colours`."""
-        return from_luminance(self.method([luminance(image) for image in images]), images[0].dtype, colours)
 
     def check_range(self, images: dict[str, np.ndarray]) -> None:
         """Refuse floats that are not pictures, which would outweigh the other source or be outweighed."""
@@ -97,7 +93,7 @@ def fuse(
     check_same_type(named)
     fusion.check_range(named)
     images = list(named.values())
-    return fusion(images, mixed_colours(images))
+    return fuse_window(fusion.method, images, mixed_colours(images))
 
 
 @dataclass(frozen=True)
@@ -120,7 +116,7 @@ def decompose(image: np.ndarray, **settings: Any) -> Decomposition:
         ``levels``, ``stride`` and ``projection``, as for `fuse`. The decomposition is always exact.
     """
     image = check_image(image, "the image")
-    method = Mdlatlrr(MdlatlrrSettings.parse(settings), stream=False)
+    method = Mdlatlrr(MdlatlrrSettings.parse(settings | {"precision": "exact"}), stream=False)
     channels = np.atleast_3d(image).transpose(2, 0, 1).astype(np.float32)
     layers = [
         np.dstack(level).reshape(image.shape) for level in zip(*map(method.details, channels), strict=True)

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import DTypeLike
 from pydantic import Field, model_validator
 
+from rgbtfuse.core.pixels import white
 from rgbtfuse.core.settings import Settings
 from rgbtfuse.fusion.colour import from_luminance, luminance
-from rgbtfuse.fusion.images import outside_unit_range, white
+from rgbtfuse.fusion.images import outside_unit_range
 
 _Percent = Annotated[float, Field(ge=0, le=100)]
 _SAMPLE_SIDE = 128

@@ -10,14 +10,11 @@ from pydantic import Field
 
 from rgbtfuse.core.settings import Settings
 from rgbtfuse.fusion import stills
-from rgbtfuse.fusion.colour import from_luminance, luminance
 from rgbtfuse.fusion.false_colour import refuse_false_colour
 from rgbtfuse.fusion.images import check_image, check_same_size, check_same_type
 from rgbtfuse.fusion.thermal_gain import ThermalGain
+from rgbtfuse.fusion.windows import Window, fuse_window
 from rgbtfuse.stream.rig import Rig
-
-Window = tuple[int, int, int, int]
-"""``(x0, y0, x1, y1)``: whole pixels inside the frame, the far edges excluded."""
 
 
 class RigChoice(Settings):
@@ -51,26 +48,12 @@ class PreparedPair:
 
     def fused(self, window: Window | None = None) -> np.ndarray:
         """Return the fused frame, or the same pixels of a `window` of it, fusing little more than those."""
-        height, width = self.visible.shape[:2]
-        x0, y0, x1, y1 = window or (0, 0, width, height)
-        reach = self._fusion.method.reach
-        if self._whole is None and window and reach:
-            left, top = (max(0, edge - reach.margin) // reach.grid * reach.grid for edge in (x0, y0))
-            part = self._fuse(np.s_[top : y1 + reach.margin, left : x1 + reach.margin])
-            return part[y0 - top : y1 - top, x0 - left : x1 - left]
+        method, frames = self._fusion.method, (self.visible, self.thermal)
         if self._whole is None:
-            self._whole = self._fuse(np.s_[:, :])
-        return self._whole[y0:y1, x0:x1] if window else self._whole
-
-    def _fuse(self, crop: tuple[slice, slice]) -> np.ndarray:
-        visible = np.ascontiguousarray(self.visible[crop])
-        planes = [luminance(visible), luminance(self.thermal[crop])]
-        fused = self._fusion.method(planes)
-        if self._coverage is not None:
-            fused -= planes[0]
-            fused *= self._coverage[crop]
-            fused += planes[0]
-        return from_luminance(fused, visible.dtype, visible)
+            if window and method.reach:
+                return fuse_window(method, frames, self.visible, window, self._coverage)
+            self._whole = fuse_window(method, frames, self.visible, None, self._coverage)
+        return self._whole[window[1] : window[3], window[0] : window[2]] if window else self._whole
 
 
 class Fuser:
@@ -97,7 +80,7 @@ class Fuser:
         self.rig = rig if isinstance(rig, Rig) else Rig.load(Path(self._rig_file)) if self._rig_file else None
 
     def __call__(self, visible: np.ndarray, thermal: np.ndarray) -> np.ndarray:
-        """Fuse one pair of ``(H, W)`` or BGR frames into one of the visible frame's shape, type and colours."""
+        """Fuse two ``(H, W)`` or BGR frames into one with the visible frame's shape, type and colours."""
         return self.prepare(visible, thermal).fused()
 
     def prepare(self, visible: np.ndarray, thermal: np.ndarray, stale: bool = False) -> PreparedPair:

@@ -257,7 +257,7 @@ def _four_sums(
     at: int,
     step: int,
 ) -> None:
-    """Multiply ``(count, 4)`` factors, transposed, by `count` lane vectors; store the results `step` apart."""
+    """Multiply ``(count, 4)`` factors, transposed, by `count` lane vectors; store the sums `step` apart."""
     s0 = s1 = s2 = s3 = splat(0)
     for index in range(count):
         value = load(values, start + index * WIDTH)
@@ -287,7 +287,7 @@ def _blend(
     total = splat(0)
     for source in range(sources):
         # The small term gives equal weights where every source is black.
-        norm = patch_norms(patches, (4 * source + member) * patch, size, nuclear, scratch) + 1e-12
+        norm = patch_norms(patches, (4 * source + member) * patch, size, nuclear, scratch)[0] + 1e-12
         store(weights, source * WIDTH, norm)
         total += norm
     for source in range(sources):

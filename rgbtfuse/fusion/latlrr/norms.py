@@ -30,16 +30,20 @@ def norm_scratch(size: int) -> np.ndarray:
 
 
 @subkernel
-def patch_norms(patches: np.ndarray, start: int, size: int, nuclear: bool, scratch: np.ndarray) -> Lanes:
-    """Return the nuclear or l1 norms of the ``(size, size, WIDTH)`` values from flat index `start` on."""
+def patch_norms(
+    patches: np.ndarray, start: int, size: int, nuclear: bool, scratch: np.ndarray
+) -> tuple[Lanes, Lanes]:
+    """Return the nuclear or l1 norms, and the sums of squares, of ``(size, size, WIDTH)`` from `start` on."""
     if nuclear:
         trace = _gram(patches, start, size, scratch)
         _tridiagonalise(scratch, size)
-        return sqrt(trace) * _trace_of_root(scratch, size)
-    total = splat(0)
+        return sqrt(trace) * _trace_of_root(scratch, size), trace
+    total = square = splat(0)
     for index in range(size * size):
-        total += copysign(load(patches, start + index * WIDTH), 1)
-    return total
+        value = load(patches, start + index * WIDTH)
+        total += copysign(value, 1)
+        square += value * value
+    return total, square
 
 
 @subkernel

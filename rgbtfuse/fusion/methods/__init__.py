@@ -22,6 +22,8 @@ class Reach(NamedTuple):
     """Pixels needed on each side of the part."""
     grid: int
     """The crop must start at a multiple of this."""
+    in_bands: bool = False
+    """The method runs on one thread, and the margin is small: fuse bands of rows side by side."""
 
 
 class Method(ABC):

@@ -10,8 +10,12 @@ from pydantic import Field
 from rgbtfuse.core.errors import InputError
 from rgbtfuse.core.settings import Settings
 from rgbtfuse.fusion.latlrr.exact import ExactFusion
+from rgbtfuse.fusion.latlrr.fast import FastFusion
+from rgbtfuse.fusion.latlrr.model import fit_model
 from rgbtfuse.fusion.latlrr.projection import load_projection, projection_path
 from rgbtfuse.fusion.methods import Method
+
+_MAX_MISFIT = 0.06
 
 
 class MdlatlrrSettings(Settings):
@@ -58,9 +62,20 @@ class Mdlatlrr(Method):
             )
         if settings.base_weights is not None and abs(sum(settings.base_weights) - 1) > 0.011:
             raise InputError(f"The setting base_weights must sum to 1, not {sum(settings.base_weights):g}.")
-        precision = settings.precision or "exact"
+        precision = settings.precision or (
+            "fast" if stream and _bound_is_tested(settings, stride) else "exact"
+        )
         self.settings = settings.model_copy(update={"stride": stride, "precision": precision})
-        self._exact = self._fusion = ExactFusion(projection, stride)
+        self._fusion: ExactFusion | FastFusion
+        if precision == "exact":
+            self._fusion = ExactFusion(projection, stride)
+        elif (model := fit_model(projection, math.gcd(size, stride))).misfit <= _MAX_MISFIT:
+            self._fusion = FastFusion(model, size, stride)
+        else:
+            raise InputError(
+                f"The projection {settings.projection} is {model.misfit:.0%} from the model that precision fast "
+                f"uses, over the limit of {_MAX_MISFIT:.0%}. Set precision to exact."
+            )
         self._gains = (
             range(settings.levels, 0, -1) if settings.gains == "published" else [1] * settings.levels
         )
@@ -76,7 +91,13 @@ class Mdlatlrr(Method):
 
     def details(self, plane: np.ndarray) -> Iterator[np.ndarray]:
         """Yield the detail image of each level of a float32 ``(H, W)`` plane."""
-        return self._exact.details(plane, self.settings.levels)
+        assert isinstance(self._fusion, ExactFusion)
+        return self._fusion.details(plane, self.settings.levels)
+
+
+def _bound_is_tested(settings: MdlatlrrSettings, stride: int) -> bool:
+    chosen = (settings.projection.lower(), stride, settings.norm, settings.base_weights or (0.5, 0.5))
+    return settings.levels <= 4 and chosen == ("l16", 4, "nuclear", (0.5, 0.5))
 
 
 METHOD = Mdlatlrr
