@@ -41,7 +41,9 @@ class Template:
         """Return ``(n, n)`` weights: `inside` on the target, and almost nothing around it."""
         length = max(round_half_up(self.scale * support), 1)
         profiles = (centred(length, round_half_up(self.scale * side)) for side in (self.height, self.width))
-        down, across = (cv2.resize(profile, (1, n), interpolation=cv2.INTER_AREA) for profile in profiles)
+        down, across = (
+            cv2.resize(profile[:, None], (1, n), interpolation=cv2.INTER_AREA) for profile in profiles
+        )
         return 1e-3 + (inside - 1e-3) * np.outer(down, across)
 
 
