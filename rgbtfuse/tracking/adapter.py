@@ -6,7 +6,8 @@ from typing import Any, Self
 import numpy as np
 
 from rgbtfuse.core.errors import InputError
-from rgbtfuse.fusion.images import check_image, to_uint8
+from rgbtfuse.core.pixels import to_uint8
+from rgbtfuse.fusion.images import check_image
 from rgbtfuse.stream.fuser import Fuser, PreparedPair
 from rgbtfuse.tracking.contract import Box, PairTracker, TrackResult, View, WindowTracker
 
@@ -71,7 +72,7 @@ class Tracker:
     def init(self, visible: np.ndarray | None, thermal: np.ndarray | None, box: Any) -> None:
         """Forget everything, and start on the target in `box`, which is cut to the frame.
 
-        A frame that the tracker's input does not use may be None.
+        A frame that the tracker's input does not use may be None, unless a rig needs its size.
         """
         self._box = None
         self.fuser.reset()
@@ -109,7 +110,7 @@ class Tracker:
     def _read(self, visible: Any, thermal: Any, stale: bool) -> tuple[_Frames, list[tuple[int, ...]]]:
         if self.input == "visible":
             return _single(check_image(visible, "visible"))
-        if self.input == "thermal" and visible is None:
+        if self.input == "thermal" and visible is None and self.fuser.rig is None:
             visible = np.zeros(check_image(thermal, "thermal").shape[:2], np.uint8)
         return self._select(self.fuser.prepare(visible, thermal, stale=stale))
 

@@ -1,10 +1,13 @@
 """OpenCV's trackers, kept from the boxes and frames on which they hang or crash."""
 
+import ctypes
 import importlib.metadata
+import os
 from pathlib import Path
 from typing import Any, ClassVar
 
 import cv2
+import numpy as np
 from pydantic import Field
 
 from rgbtfuse.core.errors import InputError, install_hint
@@ -84,6 +87,12 @@ class Mil(_OpenCvTracker):
 
     opencv_class = "TrackerMIL"
 
+    def _create(self) -> Any:
+        # It draws its features from the C library's generator, and copies OpenCV's for its samples.
+        ctypes.CDLL("ucrtbase" if os.name == "nt" else None).srand(1)
+        cv2.setRNGSeed(1)
+        return super()._create()
+
 
 class _NetworkTracker(_OpenCvTracker):
     """A tracker that reads ONNX files, which the OpenCV wheels lack."""
@@ -103,8 +112,13 @@ class _NetworkTracker(_OpenCvTracker):
             setattr(parameters, self.model_files[setting], file)
         try:
             self._network = getattr(cv2, self.opencv_class).create(parameters)
+            # Another network loads too, and would then seem to lose the target in every frame.
+            trial = np.zeros((64, 64, 3), np.uint8)
+            self._network.init(trial, (24, 24, 16, 16))
+            self._network.update(trial)
         except cv2.error as error:
-            raise InputError(f"OpenCV cannot load {' and '.join(files.values())} as ONNX.") from error
+            names = " and ".join(files.values())
+            raise InputError(f"{names}: not the ONNX that OpenCV's {self.opencv_class} needs.") from error
 
     def _create(self) -> Any:
         return self._network

@@ -3,12 +3,14 @@
 import importlib.metadata
 import pkgutil
 import sys
+import traceback
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 
-from rgbtfuse.core.errors import InputError
+from rgbtfuse.core.errors import InputError, RgbtfuseError
 from rgbtfuse.tracking.contract import Box, PairTracker, TrackResult, View, WindowTracker
 
 ENTRY_POINT_GROUP = "rgbtfuse.trackers"
@@ -26,8 +28,8 @@ def plugin_class(reference: str) -> type[WindowTracker | PairTracker]:
         sys.path.append(here)
     try:
         found = pkgutil.resolve_name(reference)
-    except (ImportError, AttributeError, ValueError, SyntaxError) as error:
-        raise InputError(f"Cannot load the tracker {reference} as module:Class: {error}.") from error
+    except Exception as error:  # importing runs anyone's code
+        raise InputError(f"Cannot load the tracker {reference} as module:Class: {error!r}.") from error
     if not (isinstance(found, type) and hasattr(found, "init") and hasattr(found, "update")):
         raise InputError(f"{reference} is not a class with the methods init(image, box) and update(image).")
     if issubclass(found, WindowTracker | PairTracker):
@@ -41,17 +43,24 @@ class _Plugin(WindowTracker):
 
     def __init__(self, settings: Any = None) -> None:
         super().__init__(settings)
+        self._tracker = self._call(self.outside_class)
+
+    def _call(self, function: Callable[..., Any], *arguments: Any) -> Any:
         try:
-            self._tracker = self.outside_class()
-        except TypeError as error:
-            raise InputError(f"Cannot make the tracker {type(self).__name__}(): {error}.") from error
+            return function(*arguments)
+        except Exception as error:
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            raise RgbtfuseError(
+                f"The tracker {type(self).__name__} failed at {place.filename}, line {place.lineno}: "
+                f"{type(error).__name__}: {' '.join(str(error).split())}"
+            ) from error
 
     def init(self, view: View, box: Box) -> None:
-        self._tracker.init(view.whole_bgr(), box)
+        self._call(self._tracker.init, view.whole_bgr(), box)
         self._box = box
 
     def update(self, view: View) -> TrackResult:
-        answer = self._tracker.update(view.whole_bgr())
+        answer = self._call(self._tracker.update, view.whole_bgr())
         if answer is None:
             return TrackResult(self._box, 0.0, lost=True)
         try:
@@ -72,4 +81,4 @@ class _Plugin(WindowTracker):
 
     def close(self) -> None:
         if hasattr(self._tracker, "close"):
-            self._tracker.close()
+            self._call(self._tracker.close)

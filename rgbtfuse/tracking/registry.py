@@ -69,8 +69,8 @@ def _describe(name: str) -> Listing:
         method = tracker_class(name)
     except InputError as error:
         return Listing(name, "", str(error))
-    required = getattr(method, "model_files", ())
-    needs = method.missing() or (f"Model files: {', '.join(required)}." if required else None)
+    flags = " and ".join(f"--{name.replace('_', '-')} FILE" for name in getattr(method, "model_files", ()))
+    needs = method.missing() or (f"It needs its ONNX model: {flags}." if flags else None)
     return Listing(name, (method.__doc__ or "").strip().partition("\n")[0], needs)
 
 

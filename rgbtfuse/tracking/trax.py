@@ -7,6 +7,7 @@ import shlex
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -29,6 +30,8 @@ from rgbtfuse.tracking.contract import Box, TrackResult, View, WindowTracker
 _LOG = "runtime.log"  # where the toolkit's MATLAB and Octave commands keep their diary too
 _POLL_SECONDS = 0.2
 _QUIT_SECONDS = 1
+# Leads the program's process group, and ends it when its input closes: even if this process is killed.
+_GUARD = 'read -r _; rm -rf -- "$0"; kill -9 0'
 
 
 class Program(Settings):
@@ -44,7 +47,8 @@ class Program(Settings):
     matlab: str | None = None
     timeout: float = pydantic.Field(30, gt=0, le=86_400)
     stochastic: bool = False
-    environment: dict[str, str]
+    arguments: dict[str, str]
+    environment: dict[str, str] = pydantic.Field(exclude=True)  # may hold secrets, so it is never stored
 
 
 def read_registry(path: Path) -> dict[str, dict[str, str]]:
@@ -62,12 +66,13 @@ def trax_class(registry: Path, name: str) -> type[WindowTracker]:
     sections = read_registry(registry)
     if name not in sections:
         raise InputError(f"{registry}: {unknown_name('tracker', name, sections)}")
+    section = sections[name]
+    arguments = {key[4:]: value for key, value in section.items() if key.startswith("arg_")}
     environment = {
-        key.removeprefix("env_").upper(): os.path.expandvars(value)
-        for key, value in sections[name].items()
-        if key.startswith("env_")
+        key[4:].upper(): os.path.expandvars(value) for key, value in section.items() if key.startswith("env_")
     }
-    program = Program.parse(sections[name] | {"environment": environment}, f"{registry} [{name}]")
+    values = section | {"arguments": arguments, "environment": environment}
+    program = Program.parse(values, f"{registry} [{name}]")
     attributes = {"program": program, "registry": registry.resolve(), "stochastic": program.stochastic}
     return type(name, (_TraxTracker,), attributes | {"__doc__": f"The TraX program {program.command}"})
 
@@ -80,26 +85,17 @@ def _command_line(program: Program, registry: Path) -> tuple[list[str], dict[str
 
         adapter = getattr(adapters, f"{program.protocol.removeprefix('trax').title()}Adapter")
         build = adapter(lambda tracker, command, **options: command)
-        options = program.model_dump(include={"paths", "python", "matlab"})
+        options = program.model_dump(include={"paths", "matlab"})
+        options["python"] = program.python or shlex.quote(sys.executable)
         command = build(SimpleNamespace(source=str(registry)), command, environment, **options)
     if program.linkpaths:
-        variable = "PATH" if os.name == "nt" else "LD_LIBRARY_PATH"
+        variable = "DYLD_LIBRARY_PATH" if sys.platform == "darwin" else "LD_LIBRARY_PATH"
         folders = [str(registry.parent / folder) for folder in program.linkpaths.split(os.pathsep)]
         environment[variable] = os.pathsep.join(filter(None, [*folders, os.environ.get(variable)]))
     arguments = shlex.split(command)
-    if (beside := registry.parent / arguments[0]).is_file() and os.path.dirname(arguments[0]):  # noqa: PTH120
+    if (beside := registry.parent / arguments[0]).is_file() and "/" in arguments[0]:
         arguments[0] = str(beside)
     return arguments, dict(os.environ) | environment
-
-
-def _end(process: subprocess.Popen, folder: Path) -> None:
-    """Kill a program and whatever it started, and remove its folder."""
-    with contextlib.suppress(ProcessLookupError, PermissionError):
-        if hasattr(os, "killpg"):
-            os.killpg(process.pid, signal.SIGKILL)
-        process.kill()
-    process.wait()
-    shutil.rmtree(folder, ignore_errors=True)
 
 
 class _Session:
@@ -109,9 +105,28 @@ class _Session:
         import trax.client
 
         self._name, self._timeout, self._frames = name, program.timeout, 0
+        self.client: Any = None
+        self._waiter: threading.Thread | None = None
+        self._start(program, registry)
+        self.running = True
+        pipes: Any = self._process.stdin, self._process.stdout
+        descriptors = tuple(pipe.fileno() for pipe in pipes)
+        # The library cannot do without a log; given no function, it prints the dialogue.
+        self.client = self.ask(lambda: trax.client.Client(descriptors, log=lambda text: None))
+        if len(self.client.channels) != 1 or not {"path", "memory"} & set(self.client.image_formats):
+            self.close()
+            raise InputError(
+                f"The tracker {name} asks for {' and '.join(self.client.channels)} images as "
+                f"{' or '.join(self.client.image_formats)}. It must take one channel, as a path or in memory."
+            )
+
+    def _start(self, program: Program, registry: Path) -> None:
+        arguments, environment = _command_line(program, registry)
         self._folder = Path(tempfile.mkdtemp(prefix="rgbtfuse-trax-"))
+        self._guard = subprocess.Popen(
+            ["/bin/sh", "-c", _GUARD, self._folder], stdin=subprocess.PIPE, process_group=0
+        )
         try:
-            arguments, environment = _command_line(program, registry)
             with (self._folder / _LOG).open("ab") as log:
                 self._process = subprocess.Popen(
                     arguments,
@@ -121,20 +136,11 @@ class _Session:
                     stdout=subprocess.PIPE,
                     stderr=log,
                     bufsize=0,
-                    start_new_session=True,
+                    process_group=self._guard.pid,
                 )
-        except (OSError, ValueError, RuntimeError) as error:
-            shutil.rmtree(self._folder)
-            raise InputError(f"{registry}: cannot start the tracker {name}: {error}") from error
-        self._end = weakref.finalize(self, _end, self._process, self._folder)
-        pipes: Any = self._process.stdin, self._process.stdout
-        self.client = self.ask(lambda: trax.client.Client(tuple(pipe.fileno() for pipe in pipes)))
-        if len(self.client.channels) != 1 or not {"path", "memory"} & set(self.client.image_formats):
-            self.close()
-            raise InputError(
-                f"The tracker {name} asks for {' and '.join(self.client.channels)} images as "
-                f"{' or '.join(self.client.image_formats)}. It must take one channel, as a path or in memory."
-            )
+        except (OSError, ValueError) as error:
+            self._guard.communicate()
+            raise InputError(f"{registry}: cannot start the tracker {self._name}: {error}") from error
 
     def images(self, view: View) -> dict[str, Any]:
         from trax.image import FileImage, MemoryImage
@@ -159,44 +165,55 @@ class _Session:
             except Exception as error:
                 answer.set_exception(error)
 
-        threading.Thread(target=run, daemon=True).start()
+        self._waiter = threading.Thread(target=run, daemon=True)
+        self._waiter.start()
         deadline = time.monotonic() + self._timeout
         try:
             while not wait([answer], _POLL_SECONDS).done:
                 if self._process.poll() is not None:
                     raise self._failure("stopped")
                 if time.monotonic() > deadline:
-                    raise self._failure(f"did not answer in {self._timeout:g} s, the registry's timeout")
+                    raise self._failure(f"did not answer within its timeout of {self._timeout:g} s")
             if error := answer.exception():
                 self._wait_for_exit()
                 raise self._failure(f"broke off ({error})")
         except BaseException:
-            self._end()
-            wait([answer], _QUIT_SECONDS)
+            self._kill()
             raise
         return answer.result()
 
     def _failure(self, what: str) -> RgbtfuseError:
-        if (status := self._process.poll()) is not None:
+        if status := self._process.poll():
             what = f"stopped with exit status {status}"
-        lines = (self._folder / _LOG).read_bytes()[-1000:].decode(errors="replace").strip().splitlines()
-        return RgbtfuseError(
-            f"The tracker {self._name} {what}." + (f" Its last words: {lines[-1]}" if lines else "")
-        )
+        with (self._folder / _LOG).open("rb") as log:
+            log.seek(max(0, log.seek(0, os.SEEK_END) - 1000))
+            lines = log.read().decode(errors="replace").strip().splitlines()
+        last_words = f" Its last output: {lines[-1]}" if lines else ""
+        return RgbtfuseError(f"The tracker {self._name} {what}.{last_words}")
 
     def _wait_for_exit(self) -> None:
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(_QUIT_SECONDS)
 
-    @property
-    def running(self) -> bool:
-        return self._end.alive
-
     def close(self) -> None:
+        """Ask the program to quit, then end whatever is left of it."""
         if self.running:
             self.client.quit()
             self._wait_for_exit()
-            self._end()
+            self._kill()
+
+    def _kill(self) -> None:
+        self.running = False
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._guard.pid, signal.SIGKILL)
+        self._process.kill()  # in case it left the group
+        if self._waiter:
+            self._waiter.join(_QUIT_SECONDS)
+        if self.client:
+            self.client.quit()  # or it would write its farewell later, to a descriptor by then reused
+        with self._guard, self._process:  # closes their pipes, and reaps them
+            pass
+        shutil.rmtree(self._folder, ignore_errors=True)
 
 
 class _TraxTracker(WindowTracker):
@@ -209,26 +226,29 @@ class _TraxTracker(WindowTracker):
 
     @classmethod
     def missing(cls) -> str | None:
+        if os.name != "posix":
+            return "TraX programs need Linux or macOS."
         try:
             executable = _command_line(cls.program, cls.registry)[0][0]
         except (RuntimeError, ValueError) as error:
             return f"{cls.registry}: {error}"
-        return (
-            None if shutil.which(executable) else f"{cls.registry} names {executable}, which is no program."
-        )
+        if not shutil.which(executable):
+            return f"{cls.registry} names {executable}, which is not an executable program."
+        return None
 
     def init(self, view: View, box: Box) -> None:
         from trax.region import Polygon, Rectangle
 
         self.close()  # most programs take one target in their life
         self._session = session = _Session(type(self).__name__, self.program, self.registry)
+        self._close = weakref.finalize(self, session.close)
         x, y, width, height = self._box = box
         if "rectangle" in session.client.region_formats:
             region = Rectangle.create(*box)
         else:
             region = Polygon.create([(x, y), (x + width, y), (x + width, y + height), (x, y + height)])
         images = session.images(view)
-        session.ask(lambda: session.client.initialize(images, [(region, {})], {}))
+        session.ask(lambda: session.client.initialize(images, [(region, {})], self.program.arguments))
 
     def update(self, view: View) -> TrackResult:
         session = self._session
@@ -246,7 +266,7 @@ class _TraxTracker(WindowTracker):
 
     def close(self) -> None:
         if self._session:
-            self._session.close()
+            self._close()
         self._session = None
 
 
