@@ -1,0 +1,1 @@
+"""Seeded RGB-thermal street scenes with ground truth, drawn from nothing."""
