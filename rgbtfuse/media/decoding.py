@@ -1,5 +1,6 @@
 """Video files to frames."""
 
+import math
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,7 +13,11 @@ from av.video.reformatter import VideoReformatter
 
 from rgbtfuse.core.errors import InputError
 from rgbtfuse.core.limits import MAX_PIXELS
+from rgbtfuse.core.parallel import thread_count
 from rgbtfuse.media.images import check_size
+
+_MAX_FRAMING = 1024  # bytes between two packets
+_PIXEL_LIMIT = {"max_pixels": str(MAX_PIXELS)}
 
 _per_thread = threading.local()
 
@@ -29,6 +34,17 @@ def frame_to_array(frame: av.VideoFrame) -> np.ndarray:
     return np.ascontiguousarray(np.rot90(image, round(frame.rotation / 90)))
 
 
+def _span(container: InputContainer) -> tuple[float, float] | None:
+    stream, kind = container.streams.video[0], container.format.name
+    # Other formats, and MP4 in fragments, start at an arbitrary time or after the decoder's delay.
+    if stream.start_time is None or not ("matroska" in kind or ("mp4" in kind and stream.frames)):
+        return None
+    start = float(stream.start_time * stream.time_base)
+    if stream.duration:
+        return start, start + float(stream.duration * stream.time_base)
+    return start, container.duration / av.time_base if container.duration else math.inf
+
+
 class VideoFile:
     """A video file, which iterates as ``(seconds since its first frame, image)``.
 
@@ -40,6 +56,8 @@ class VideoFile:
         The mean frame rate.
     count : int or None
         The number of frames that the file declares.
+    span : (float, float) or None
+        When it starts and ends, in seconds, if its format has a timeline that begins at 0.
     """
 
     def __init__(self, path: Path, fps: float) -> None:
@@ -47,9 +65,10 @@ class VideoFile:
         self.path = path
         with self._open() as container:
             stream = container.streams.video[0]
-            check_size(path, stream.width, stream.height)
+            check_size(path, stream.codec_context.width, stream.codec_context.height)
             self.fps = float(stream.average_rate or stream.guessed_rate or fps)
             self.count = stream.frames or None
+            self.span = _span(container)
             index = stream.index_entries
             if len(index) and index[-1].pos + index[-1].size > container.size:
                 raise self._cut_short()
@@ -60,9 +79,8 @@ class VideoFile:
     @contextmanager
     def _open(self) -> Iterator[InputContainer]:
         # A playlist that poses as a video must not make FFmpeg fetch other files or addresses.
-        limits = {"protocol_whitelist": "file", "max_pixels": str(MAX_PIXELS)}
         try:
-            container = av.open(f"file:{self.path}", options=limits, metadata_errors="ignore")
+            container = av.open(self.path, options={"protocol_whitelist": "file", **_PIXEL_LIMIT})
         except OSError as error:
             raise InputError(f"Cannot read {self.path}: {error.strerror}.") from error
         except av.FFmpegError as error:
@@ -73,23 +91,30 @@ class VideoFile:
             # FFmpeg would draw a text file as a terminal shows it.
             if not streams or streams[0].codec_context is None or container.format.name == "tty":
                 raise InputError(f"{self.path} holds no video that can be decoded.")
-            streams[0].codec_context.options = {"err_detect": "crccheck+explode", **limits}
+            streams[0].codec_context.options = {"err_detect": "crccheck+explode", **_PIXEL_LIMIT}
+            streams[0].codec_context.thread_count = thread_count()
             yield container
 
     def _decode(self, container: InputContainer) -> Iterator[av.VideoFrame]:
         stream = container.streams.video[0]
-        end = 0.0
+        matroska = "matroska" in container.format.name
+        end, position = 0.0, None
         for packet in container.demux():  # sound too, since the declared duration covers it
             if (start := packet.pts if packet.pts is not None else packet.dts) is not None:
+                if matroska and packet.pos is not None:  # FFmpeg passes over a damaged cluster in silence
+                    skipped = packet.pos - (position or packet.pos)
+                    if skipped > _MAX_FRAMING and start * packet.time_base > end + 0.5 / self.fps:
+                        raise av.InvalidDataError(0, "a gap in both bytes and time")
+                    position = max(position or 0, packet.pos) + packet.size
                 end = max(end, float((start + (packet.duration or 0)) * packet.time_base))
             if packet.stream is stream:
                 if packet.is_corrupt:
                     raise av.InvalidDataError(0, "an incomplete packet")
-                yield from stream.decode(packet)
+                yield from packet.decode()
         declared = (container.duration or 0) / av.time_base
         if container.format.name == "avi":  # FFmpeg scales this duration down to fit a cut file
             declared = stream.frames / self.fps
-        if container.format.name in ("avi", "matroska,webm") and end < declared - 1.5 / self.fps:
+        if (matroska or container.format.name == "avi") and end < declared - 1.5 / self.fps:
             raise self._cut_short()
 
     def __iter__(self) -> Iterator[tuple[float, np.ndarray]]:

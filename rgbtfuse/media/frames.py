@@ -22,6 +22,7 @@ class FrameSource(Protocol):
     path: Path
     fps: float
     count: int | None
+    span: tuple[float, float] | None
 
     def __iter__(self) -> Iterator[TimedFrame]: ...
 
@@ -34,6 +35,7 @@ class ImageFiles:
         self.path = paths[0].parent if len(paths) > 1 else paths[0]
         self.fps = fps
         self.count: int | None = len(paths)
+        self.span: tuple[float, float] | None = None
 
     def __iter__(self) -> Iterator[TimedFrame]:
         return ((index / self.fps, read_image(path)) for index, path in enumerate(self.paths))

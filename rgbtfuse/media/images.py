@@ -14,10 +14,11 @@ from PIL import Image, UnidentifiedImageError
 from rgbtfuse.core.errors import InputError
 from rgbtfuse.core.files import read_bytes, write_file
 from rgbtfuse.core.limits import MAX_PIXELS
+from rgbtfuse.core.pixels import to_uint8
 from rgbtfuse.media.image_formats import Header, decode, read_header
 from rgbtfuse.media.names import IMAGE_SUFFIXES, list_images
 
-__all__ = ["encode_image", "image_size", "list_images", "read_image", "to_uint8", "write_image"]
+__all__ = ["encode_image", "image_size", "list_images", "read_image", "write_image"]
 
 DESCRIBED_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
 MAX_IMAGE_BYTES = 2 << 30
@@ -83,15 +84,6 @@ def image_size(path: str | Path) -> tuple[int, int]:
         elif header.orientation in (5, 6, 7, 8):
             width, height = height, width
         return width, height
-
-
-def to_uint8(image: np.ndarray) -> np.ndarray:
-    """Return uint16 pixels, or floats clipped to 0..1, as uint8."""
-    if image.dtype == np.uint8:
-        return image
-    if image.dtype == np.uint16:
-        return cv2.convertScaleAbs(image, alpha=1 / 257)
-    return cv2.convertScaleAbs(np.clip(image, 0, 1), alpha=255)
 
 
 def check_image_suffix(path: Path) -> None:

@@ -24,6 +24,7 @@ Stored = str | Path | Sequence[Path]
 
 _log = logging.getLogger("rgbtfuse")
 _ROUNDING = 1.5e-3  # Matroska keeps timestamps in milliseconds
+_SOUND_DELAY = 0.03  # a sound track's priming can push a video's start back by this much
 
 
 class FramePair(NamedTuple):
@@ -144,7 +145,8 @@ class StoredPairs:
             raise self._unequal(*(index + bool(frame) + sum(1 for _ in rest) for frame, rest in rests))
 
     def _in_time(self, visible: Iterator[TimedFrame], thermal: Iterator[TimedFrame]) -> Iterator[FramePair]:
-        thermal = ((time + self._settings.offset, image) for time, image in thermal)
+        shift = self._thermal_lag() + self._settings.offset
+        thermal = ((time + shift, image) for time, image in thermal)
         period = 1 / self.thermal.fps
         nearest, following = next(thermal), next(thermal, None)
         for index, (time, image) in enumerate(visible):
@@ -159,6 +161,19 @@ class StoredPairs:
             yield FramePair(image, nearest[1], index, time, skew, self._settings.is_stale(skew, period))
         if following and following[0] > (end := time + 1 / self.fps) - _ROUNDING:
             self._warn_of_end(self.visible.path, self.thermal.path, end)
+
+    def _thermal_lag(self) -> float:
+        """Return how much later than the visible video the thermal one starts, by their timestamps."""
+        visible, thermal = self.visible.span, self.thermal.span
+        if not (visible and thermal) or abs(lag := thermal[0] - visible[0]) < _SOUND_DELAY:
+            return 0.0
+        overlap = max(visible[0], thermal[0]) < min(visible[1], thermal[1])
+        _log.warning(
+            "%s starts at %.2f s and %s at %.2f s. %s The setting offset changes that.",
+            *(self.visible.path, visible[0], self.thermal.path, thermal[0]),
+            "They pair by those times." if overlap else "They share no time, so their starts are paired.",
+        )
+        return lag if overlap else 0.0
 
     @staticmethod
     def _warn_of_end(shorter: Path, longer: Path, seconds: float) -> None:

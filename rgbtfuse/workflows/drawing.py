@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from rgbtfuse.media.images import to_uint8
+from rgbtfuse.core.pixels import to_uint8
 from rgbtfuse.tracking.contract import TrackResult
 
 Colour = tuple[int, int, int]
