@@ -1,0 +1,1 @@
+"""How trackers are run and scored: one module for each protocol."""
