@@ -155,7 +155,7 @@ def _choices(key: str, value: Any, annotation: Any) -> list[Any]:
     if str in kinds and key != "method":
         return [
             str(Path(v).absolute()) if isinstance(v, str | Path) and os.path.exists(v) else v for v in values
-        ]  # noqa: PTH110
+        ]
     return values
 
 

@@ -99,7 +99,7 @@ def _is_path(key: str, value: object) -> bool:
         and not key.endswith("paths")
         and os.path.isabs(value)
         and os.path.exists(value)
-    )  # noqa: PTH110, PTH117
+    )
 
 
 def _named_content(path: Path) -> str:
@@ -119,7 +119,7 @@ def _outside_code(name: str) -> Iterator[Path]:
             names = (word, f"{word.replace('.', '/')}.py", f"{word}.m")
             yield from (
                 folder / name for folder in folders for name in names if os.path.isfile(folder / name)
-            )  # noqa: PTH113
+            )
         return
     module = getattr(method, "outside_class", method).__module__
     package = getattr(sys.modules[module.partition(".")[0]], "__file__", None) or ""

@@ -28,6 +28,11 @@ def bounding_boxes(regions: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(regions[:, 4:5]), regions[:, :4], np.hstack([low, high - low]))
 
 
+def starting_box(region: np.ndarray) -> tuple[float, ...]:
+    """Return the box that a tracker is started on, the same in this process as over TraX."""
+    return tuple(bounding_boxes(as_stored(region[None]))[0].tolist())
+
+
 def overlaps(first: np.ndarray, second: np.ndarray, size: Size | None = None) -> np.ndarray:
     """Return the intersection over union of each pair of rows, or 0 where either is no region.
 

@@ -15,7 +15,7 @@ from pydantic import Field, field_validator
 
 from rgbtfuse.core.errors import InputError
 from rgbtfuse.core.settings import Settings
-from rgbtfuse.evaluation.regions import as_stored, bounding_boxes, overlaps
+from rgbtfuse.evaluation.regions import as_stored, overlaps, starting_box
 from rgbtfuse.evaluation.sequences import AnnotatedSequence, load_pair
 from rgbtfuse.evaluation.trajectories import START, TRACKED, Trajectory
 from rgbtfuse.media.prefetch import prefetch
@@ -157,8 +157,7 @@ class Pass:
 
     def start(self, step: int, truth: np.ndarray) -> None:
         """Start the tracker on the box around the region that `truth` has for that step's frame."""
-        box = tuple(bounding_boxes(as_stored(truth[self._frames[step], None]))[0].tolist())
-        self._call(step, START, "init", box)
+        self._call(step, START, "init", starting_box(truth[self._frames[step]]))
 
     def follow(self, step: int) -> None:
         """Ask the tracker for its box."""

@@ -1,0 +1,1 @@
+../rgbtfuse/evaluation/toolkit/stack.yaml
