@@ -1,9 +1,10 @@
 """Cameras, network streams and recordings, each as a source of timed frames."""
 
-import logging
 import os
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -15,8 +16,9 @@ from rgbtfuse.core.limits import MAX_PIXELS
 from rgbtfuse.core.settings import Settings
 from rgbtfuse.media import cameras
 from rgbtfuse.media.frames import DEFAULT_FPS, open_frames
-from rgbtfuse.media.live_urls import check_url, is_url, redact
-from rgbtfuse.media.profiles import PROFILES
+from rgbtfuse.media.live_faults import ConnectionLost, cause_of
+from rgbtfuse.media.live_urls import checked_url, is_url, redact
+from rgbtfuse.media.profiles import PROFILES, Profile, RawFrame
 
 if TYPE_CHECKING:
     import av
@@ -28,8 +30,7 @@ _Size = Annotated[str, Field(pattern=r"^[1-9][0-9]{1,3}x[1-9][0-9]{1,3}$")]
 # FFmpeg invents 25 Hz timestamps for a run of JPEGs.
 _UNTIMED_FORMATS = {"mpjpeg", "mjpeg", "jpeg_pipe"}
 _PIXEL_LIMIT = {"max_pixels": str(MAX_PIXELS)}
-
-_log = logging.getLogger("rgbtfuse")
+_CAMERA_POLL = 0.002
 
 
 class SourceSettings(Settings):
@@ -60,32 +61,6 @@ class SourceSettings(Settings):
     )
 
 
-class SourceLost(InputError):
-    """A failure that trying again may cure."""
-
-
-class Outage:
-    """Whether a connection is down, and how long to wait before trying it again."""
-
-    def __init__(self, name: str) -> None:
-        self.fault: str | None = None
-        self.recoveries = 0
-        self._name, self._delay = name, 0.0
-
-    def failed(self, lost: SourceLost) -> float:
-        """Note a failure; return the seconds to wait, which double from 0.25 up to 2."""
-        if self.fault is None:
-            _log.warning("%s Reconnecting.", lost)
-        self.fault, self._delay = str(lost), min(max(2 * self._delay, 0.25), 2.0)
-        return self._delay
-
-    def over(self) -> None:
-        """Note that a frame got through."""
-        if self.fault is not None:
-            _log.warning("%s is back.", self._name)
-            self.fault, self._delay, self.recoveries = None, 0.0, self.recoveries + 1
-
-
 class LiveSource(ABC):
     """Frames in the order they come, with the source's own timestamps in seconds if it has any."""
 
@@ -98,9 +73,37 @@ class LiveSource(ABC):
     """Whether reading may pause at the first frame. A camera or stream would build a backlog."""
     folder_length: int | None = None
 
-    @abstractmethod
+    def __init__(self, name: str, role: str, settings: SourceSettings, detected: str | None = None) -> None:
+        self.name, self._settings = name, settings
+        chosen = detected if settings.thermal_profile == "auto" else settings.thermal_profile
+        self._profile = PROFILES.get(chosen or "") if role == "thermal" else None
+        if role == "thermal" and settings.thermal_units == "celsius" and not self._profile:
+            raise InputError(f"{name} gives no temperatures without a profile. Set thermal_profile.")
+
     def frames(self) -> Frames:
-        """Open the source and read it to its end, or until `SourceLost`."""
+        """Open the source and read it to its end, or until `ConnectionLost`."""
+        with closing(self._read()) as frames:
+            for timestamp, image in frames:
+                if not self._profile:
+                    yield timestamp, image
+                elif not (raw := self._decode_raw(image, self._profile)).shutter_closed:
+                    yield (
+                        timestamp,
+                        raw.celsius() if self._settings.thermal_units == "celsius" else raw.counts,
+                    )
+
+    @abstractmethod
+    def _read(self) -> Frames: ...
+
+    def _decode_raw(self, words: np.ndarray, profile: Profile) -> RawFrame:
+        size = "x".join(map(str, words.shape[1::-1]))
+        if words.dtype != np.uint16 or words.ndim != 2 or size not in profile.sizes:
+            raise InputError(
+                f"{self.name} delivers {words.dtype} {size}, not the 16-bit {' or '.join(profile.sizes)} "
+                "of its profile. Check thermal_profile."
+            )
+        where = self._settings.telemetry
+        return profile.decode(words) if where == "auto" else profile.decode(words, where)
 
 
 def is_live(source: object) -> bool:
@@ -111,34 +114,35 @@ def is_live(source: object) -> bool:
 def open_source(source: SourceName, role: str, settings: SourceSettings) -> LiveSource:
     """Return the source for the `role` ``"visible"`` or ``"thermal"``. Nothing is read yet."""
     if not isinstance(source, str | os.PathLike | int):
-        return _Arrays(source)
-    if is_live(source) or (role == "thermal" and settings.thermal_profile in PROFILES):
-        return _Stream(str(source).strip(), role, settings)
-    fps = (role == "thermal" and settings.thermal_fps) or settings.fps or DEFAULT_FPS
-    return _Recording(Path(str(source)), fps)
+        return _Arrays(source, role, settings)
+    name = str(source)
+    raw_capture = role == "thermal" and settings.thermal_profile in PROFILES and Path(name).is_file()
+    return (_Stream if is_live(source) or raw_capture else _Recording)(name, role, settings)
 
 
 class _Arrays(LiveSource):
-    name = "iterable"
-
-    def __init__(self, images: Iterable[np.ndarray]) -> None:
+    def __init__(self, images: Iterable[np.ndarray], role: str, settings: SourceSettings) -> None:
+        super().__init__(f"the {role} iterable", role, settings)
         self._images = images
 
-    def frames(self) -> Frames:
-        # Camera libraries reuse their buffers.
-        return ((None, np.array(image)) for image in self._images)
+    def _read(self) -> Frames:
+        for image in self._images:
+            if not isinstance(image, np.ndarray) or image.ndim not in (2, 3) or not image.size:
+                raise InputError(f"Each item of {self.name} must be an (H, W) or (H, W, 3) array.")
+            yield None, image.copy()  # camera libraries reuse their buffers
 
 
 class _Recording(LiveSource):
     recorded = True
 
-    def __init__(self, path: Path, fps: float) -> None:
-        self.name = str(path)
+    def __init__(self, path: str, role: str, settings: SourceSettings) -> None:
+        super().__init__(path, role, settings)
+        fps = (role == "thermal" and settings.thermal_fps) or settings.fps or DEFAULT_FPS
         self._frames = open_frames(path, fps=fps)
         self.fps = self._frames.fps
-        self.folder_length = self._frames.count if path.is_dir() else None
+        self.folder_length = self._frames.count if Path(path).is_dir() else None
 
-    def frames(self) -> Frames:
+    def _read(self) -> Frames:
         yield from self._frames
 
 
@@ -146,60 +150,65 @@ class _Stream(LiveSource):
     """What FFmpeg opens directly: a URL, a camera, or a raw capture of a camera."""
 
     def __init__(self, source: str, role: str, settings: SourceSettings) -> None:
-        self.name, self._source, self._settings = redact(source), source, settings
-        self._size, self._format = getattr(settings, f"{role}_size"), getattr(settings, f"{role}_format")
-        self._fps = settings.fps if role == "visible" else settings.thermal_fps
-        profile: str | None = settings.thermal_profile if role == "thermal" else None
-        if is_url(source):
-            check_url(source, ("rtsp", "rtsps", "http", "https"))
-        elif cameras.is_camera(source):
+        self._is_camera, detected = cameras.is_camera(source), None
+        if self._is_camera:
             detected = cameras.find_camera(source).profile
-            if profile == "auto":
-                profile = source.lower() if source.lower() in PROFILES else detected
-        self._profile = PROFILES.get(profile or "")
-        self._sizes = (self._size,) if self._size else ()
+            if detected and role == "visible":
+                raise InputError(f"Camera {source} is a thermal camera. Give the visible one first.")
+        super().__init__(f"camera {source}" if self._is_camera else redact(source), role, settings, detected)
+        self._source = checked_url(source, ("rtsp", "rtsps", "http", "https")) if is_url(source) else source
+        size, self._format = getattr(settings, f"{role}_size"), getattr(settings, f"{role}_format")
+        self._fps = settings.fps if role == "visible" else settings.thermal_fps
+        self._sizes = (size,) if size else ()
         if self._profile:
             self._format, self._sizes = self._profile.pixel_format, self._sizes or self._profile.sizes
-            if self._size and self._size not in self._profile.sizes:
-                raise InputError(f"A {profile} has no size {self._size}: {', '.join(self._profile.sizes)}.")
+            if size and size not in self._profile.sizes:
+                raise InputError(f"{self.name} has no size {size}: {', '.join(self._profile.sizes)}.")
+        self._has_worked = False
 
-    def frames(self) -> Frames:
+    def _read(self) -> Frames:
         import av
 
+        request, timeout, since = self._request(), self._settings.timeout, time.monotonic()
         try:
-            with av.open(
-                **self._request(), timeout=self._settings.timeout, metadata_errors="ignore"
-            ) as opened:
-                yield from self._read(opened)
-        except av.FFmpegError as error:  # its text holds the whole URL
-            cause = "no answer in time" if isinstance(error, av.ExitError) else error.strerror
-            refused = (av.HTTPUnauthorizedError, av.HTTPForbiddenError, av.PermissionError)
-            curable = is_live(self._source) and not self.recorded and not isinstance(error, refused)
-            failure = (SourceLost if curable else InputError)(f"Cannot read {self.name}: {cause}.")
+            with av.open(**request, timeout=timeout) as container:
+                for frame in self._decode(container):
+                    self._has_worked = True
+                    yield frame
+                    since = time.monotonic()
+        except av.FFmpegError as error:
+            # A camera that restarts can refuse for a moment. At the start, a refusal is a wrong password.
+            refusals = (av.HTTPUnauthorizedError, av.HTTPForbiddenError, av.PermissionError)
+            refused = isinstance(error, refusals) and not self._has_worked
+            curable = is_live(self._source) and not self.recorded and not refused
+            cause = cause_of(error, since, timeout)
         else:
             if self.recorded:
                 return
-            failure = SourceLost(f"Cannot read {self.name}: the stream ended.")
-        raise failure  # outside the handler, so that it carries no reference to the original
+            curable, cause = True, "no more frames came"
+        # Outside the handler, since the original error holds the whole URL.
+        raise (ConnectionLost if curable else InputError)(f"Cannot read {self.name}: {cause}.")
 
     def _request(self) -> dict[str, Any]:
         if is_url(self._source):
             # TCP loses no packets, and the short probe leaves no backlog.
             options = {"rtsp_transport": "tcp", "analyzeduration": "200000", "fpsprobesize": "0"}
-            scheme, _, rest = self._source.partition(":")
-            return {"file": f"{scheme.lower()}:{rest}", "options": options | _PIXEL_LIMIT}
-        if not cameras.is_camera(self._source):
-            return {"file": f"file:{self._source}", "options": _PIXEL_LIMIT}
+            return {"file": self._source, "options": options | _PIXEL_LIMIT}
+        if not self._is_camera:
+            return {"file": Path(self._source), "options": {"protocol_whitelist": "file"} | _PIXEL_LIMIT}
         try:
             camera = cameras.find_camera(self._source)  # anew, since plugging it in again can renumber it
         except InputError as error:
-            raise SourceLost(str(error)) from None
+            raise ConnectionLost(str(error)) from None
         size = self._sizes[0] if self._sizes else None
         asked = {"video_size": size, "pixel_format": self._format, "framerate": self._fps}
         options = {name: str(value) for name, value in asked.items() if value}
+        options["fflags"] = (
+            "+4"  # AVFMT_FLAG_NONBLOCK, which has no name here: a blocking read never times out
+        )
         return {"file": camera.device, "format": cameras.BACKEND, "container_options": options}
 
-    def _read(self, container: "av.container.InputContainer") -> Frames:
+    def _decode(self, container: "av.container.InputContainer") -> Frames:
         import av
 
         from rgbtfuse.media.decoding import frame_to_array
@@ -207,27 +216,26 @@ class _Stream(LiveSource):
         if not container.streams.video or container.streams.video[0].codec_context is None:
             raise InputError(f"{self.name} holds no video that can be decoded.")
         stream = container.streams.video[0]
-        stream.codec_context.options = _PIXEL_LIMIT
-        stream.thread_type = "SLICE"  # frame threads hold frames back
+        decoder = stream.codec_context
+        decoder.options, decoder.thread_count = dict(_PIXEL_LIMIT), 1  # threads would hold frames back
         self.fps = float(stream.average_rate or DEFAULT_FPS)
         timed = container.format.name not in _UNTIMED_FORMATS
-        self.recorded = not is_live(self._source) or bool(container.duration and container.size)
-        self.can_wait = self.recorded
-        for packet in container.demux(stream):
-            if not packet.size and not self.recorded:  # a spoilt camera buffer; it would end the decoder
-                continue
+        finite = bool(container.duration and container.size)
+        self.can_wait = self.recorded = not self._is_camera and (finite or not is_url(self._source))
+        packets = (
+            camera_packets(container, self._settings.timeout) if self._is_camera else container.demux(stream)
+        )
+        for packet in packets:
             try:
-                decoded = packet.decode()
+                decoded = stream.decode(packet)
             except av.InvalidDataError:
                 if self.recorded:
                     raise
                 continue  # joined between key frames, or one frame was damaged on its way
             for frame in decoded:
-                if self._profile or cameras.is_camera(self._source):
-                    self._check_delivery(frame, stream.codec_context.name)
-                image = self._decode_raw(frame) if self._profile else frame_to_array(frame)
-                if image is not None:
-                    yield frame.time if timed else None, image
+                if self._profile or self._is_camera:
+                    self._check_delivery(frame, decoder.name)
+                yield frame.time if timed else None, _words(frame) if self._profile else frame_to_array(frame)
 
     def _check_delivery(self, frame: "av.VideoFrame", codec: str) -> None:
         """Drivers, and FFmpeg too, quietly put another format or size in place of one they lack."""
@@ -235,16 +243,31 @@ class _Stream(LiveSource):
         if self._format not in (None, codec, frame.format.name) or size not in (self._sizes or (size,)):
             asked = " ".join(filter(None, [self._format, " or ".join(self._sizes)]))
             raise InputError(
-                f"{self.name} delivers {frame.format.name} {size} ({codec}), not {asked}. "
+                f"Cannot use {self.name}: it delivers {frame.format.name} {size} ({codec}), not {asked}. "
                 "Check the profile, size and format against the camera's modes."
             )
 
-    def _decode_raw(self, frame: "av.VideoFrame") -> np.ndarray | None:
-        assert self._profile
-        # A copy, because the frame may be the driver's own buffer.
-        words = frame.to_ndarray().copy().view("<u2").reshape(frame.height, frame.width)
-        where = self._settings.telemetry
-        raw = self._profile.decode(words) if where == "auto" else self._profile.decode(words, where)
-        if raw.shutter_closed:
-            return None
-        return raw.celsius() if self._settings.thermal_units == "celsius" else raw.counts
+
+def _words(frame: "av.VideoFrame") -> np.ndarray:
+    """Return the untouched bytes of a frame of two bytes a pixel, as uint16 ``(H, W)``."""
+    return frame.to_ndarray().copy().view("<u2").reshape(frame.height, frame.width)
+
+
+def camera_packets(container: "av.container.InputContainer", timeout: float) -> Iterator["av.Packet[Any]"]:
+    """Poll a camera that was opened without blocking, until it ends or is silent for `timeout` seconds."""
+    import av
+
+    deadline = time.monotonic() + timeout
+    while time.monotonic() < deadline:
+        try:
+            for packet in container.demux(video=0):
+                if packet.size:  # a spoilt buffer comes empty, which would end the decoder
+                    # The original is the driver's own memory, which must not outlive the device.
+                    copy = av.Packet(bytes(packet))
+                    copy.pts, copy.time_base = packet.pts, packet.time_base
+                    del packet
+                    yield copy
+                    deadline = time.monotonic() + timeout
+            return
+        except av.BlockingIOError:
+            time.sleep(_CAMERA_POLL)

@@ -29,9 +29,11 @@ def redact(url: object) -> str:
     return scheme[0] + ("***@" if at else "") + re.sub(r"([?=#;]).*", r"\1***", place, flags=re.DOTALL)
 
 
-def check_url(url: str, schemes: Sequence[str]) -> None:
-    """Refuse an address that FFmpeg would not open, or would take for another host than was meant."""
-    if not url.lower().startswith(tuple(f"{scheme}://" for scheme in schemes)):
+def checked_url(url: str, schemes: Sequence[str]) -> str:
+    """Return an address as FFmpeg wants it. Refuse one that it would take for another host than was meant."""
+    scheme, separator, rest = url.strip().partition("://")
+    if not separator or scheme.lower() not in schemes:
         raise InputError(f"{redact(url)} must start with {':// or '.join(schemes)}://.")
-    if re.match(r"[^:]+://[^/@]*:(?![0-9]+/)[^@]*[/?#][^@]*@", url):
+    if re.match(r"[^/@\[]*:(?![0-9]+/)[^@]*[/?#][^@]*@", rest):
         raise InputError(f"In the password of {redact(url)}, write / as %2F, ? as %3F and # as %23.")
+    return f"{scheme.lower()}://{rest}"

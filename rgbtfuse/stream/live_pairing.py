@@ -3,11 +3,13 @@
 import math
 import statistics
 from collections import deque
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 from pydantic import Field
 
+from rgbtfuse.core.pixels import white
 from rgbtfuse.stream.pairs import PairingSettings
 
 CLOCK_MEMORY = 5.0
@@ -18,6 +20,7 @@ MAX_QUEUED = 160
 """Frames of each source: the largest offset and the history below, at 60 Hz."""
 _THERMAL_HISTORY = 0.5
 _SLOWEST_PERIOD = 1 / 9
+_MOTION = 6 / 255  # change in the mean of a block, well above sensor and codec noise
 
 
 class LivePairingSettings(PairingSettings):
@@ -78,7 +81,8 @@ class Pairer:
     """Gives each visible frame the thermal frame nearest in time, and keeps only the newest pair.
 
     A visible frame is held for as long as a negative offset says that thermal lags, and then for at most
-    ``max_wait``, but only if a nearer thermal frame is expected in that time.
+    ``max_wait``, but only if a nearer thermal frame is expected in that time. The first pair is never
+    dropped, since a box may refer to it.
     """
 
     def __init__(self, settings: LivePairingSettings) -> None:
@@ -87,8 +91,9 @@ class Pairer:
         self._thermal: deque[Stamped] = deque(maxlen=MAX_QUEUED)
         self._periods: deque[float] = deque(maxlen=15)
         self._period = _SLOWEST_PERIOD
-        self._changed_at: float | None = None
-        self._unpaired = 0
+        self._shutter = _ShutterWatch()
+        self._last_was_new = False
+        self._added = self._taken = 0
 
     @property
     def waiting(self) -> int:
@@ -98,24 +103,24 @@ class Pairer:
     @property
     def dropped(self) -> int:
         """The number of visible frames that gave way to a newer one."""
-        return self._unpaired - self.waiting
+        return self._added - self._taken - self.waiting
 
     def add_visible(self, frame: Stamped) -> None:
         """Queue a visible frame."""
         self._visible.append(frame)
-        self._unpaired += 1
+        self._added += 1
+        self._shutter.scene = frame.image
         self._keep_newest(frame.arrived)
 
     def add_thermal(self, frame: Stamped) -> None:
         """Queue a thermal frame, unless it is the repeat of a camera whose shutter is closed."""
-        if self._thermal:
-            last = self._thermal[-1]
-            if not _same_picture(frame.image, last.image):
-                self._changed_at = frame.taken
-            elif self._is_frozen(frame):
-                return
-            self._periods.append(frame.taken - last.taken)
+        is_new = not self._thermal or not _same_picture(frame.image, self._thermal[-1].image)
+        if self._shutter.is_closed(frame, is_new):
+            return
+        if is_new and self._last_was_new:
+            self._periods.append(frame.taken - self._thermal[-1].taken)
             self._period = statistics.median_low(self._periods)
+        self._last_was_new = is_new
         self._thermal.append(frame)
         while self._thermal[0].taken < frame.taken - abs(self._offset) - _THERMAL_HISTORY:
             self._thermal.popleft()
@@ -130,25 +135,18 @@ class Pairer:
         if self.due() > now:
             return None
         visible = self._visible.popleft()
-        self._unpaired -= 1
+        self._taken += 1
         wanted = visible.taken - self._offset
         thermal = min(self._thermal, key=lambda frame: abs(frame.taken - wanted))
         skew = thermal.taken - wanted
         return Match(visible, thermal, skew, self._is_stale(skew, self._period))
-
-    def _is_frozen(self, repeat: Stamped) -> bool:
-        # A source that never changed is a test card. Sensor noise changes every raw frame, but
-        # a codec can repeat a still scene exactly.
-        if self._changed_at is None:
-            return False
-        return repeat.image.dtype != np.uint8 or repeat.taken - self._changed_at < LONGEST_SHUTTER
 
     def _due(self, visible: Stamped) -> float:
         if not self._thermal:
             return math.inf
         wanted, newest = visible.taken - self._offset, self._thermal[-1].taken
         deadline = visible.arrived + max(-self._offset, 0.0) + self._max_wait
-        if not self._periods:  # the rate is not known yet
+        if not self._periods and self._last_was_new:  # the rate is not known yet
             return visible.arrived if newest >= wanted else deadline
         # The thermal frame nearest to this one, if the camera keeps its rate.
         periods = round((wanted - newest) / self._period) if self._period > 0 else 0
@@ -156,8 +154,42 @@ class Pairer:
         return deadline if worth_waiting else visible.arrived
 
     def _keep_newest(self, now: float) -> None:
-        while len(self._visible) > 1 and self._due(self._visible[1]) <= now:
+        while self._taken and len(self._visible) > 1 and self._due(self._visible[1]) <= now:
             self._visible.popleft()
+
+
+class _ShutterWatch:
+    """Tells a thermal camera that repeats its last picture from one that looks at a still scene.
+
+    Sensor noise changes every raw frame, so a raw repeat is a freeze. A codec can repeat a still scene
+    exactly, so an 8-bit repeat is a freeze only once the visible scene has moved on.
+    """
+
+    def __init__(self) -> None:
+        self.scene: np.ndarray | None = None
+        """The newest visible image."""
+        self._scene_then: np.ndarray | None = None
+        self._changed_at = -math.inf
+        self._pictures = 0
+        self._moved = False
+
+    def is_closed(self, frame: Stamped, is_new: bool) -> bool:
+        if is_new:
+            self._scene_then, self._changed_at, self._moved = self.scene, frame.taken, False
+            self._pictures += 1
+        if is_new or self._pictures == 1:  # a source that never changed is a test card
+            return False
+        if frame.image.dtype != np.uint8:
+            return True
+        if frame.taken - self._changed_at > LONGEST_SHUTTER or self._scene_then is None:
+            return False
+        self._moved = self._moved or np.abs(_blocks(self.scene) - _blocks(self._scene_then)).max() > _MOTION
+        return self._moved
+
+
+def _blocks(image: Any) -> np.ndarray:
+    means = cv2.resize(image if image.ndim == 2 else image[..., 1], (20, 15), interpolation=cv2.INTER_AREA)
+    return means / white(image.dtype)
 
 
 def _same_picture(first: np.ndarray, second: np.ndarray) -> bool:

@@ -1,6 +1,7 @@
 """Two sources read on their own threads, and paired as their frames arrive."""
 
 import contextlib
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -9,18 +10,13 @@ from typing import Any, Self
 import numpy as np
 
 from rgbtfuse.core.errors import InputError
-from rgbtfuse.media.live_sources import (
-    LiveSource,
-    Outage,
-    SourceLost,
-    SourceName,
-    SourceSettings,
-    open_source,
-)
+from rgbtfuse.media.live_faults import ConnectionLost, Outage
+from rgbtfuse.media.live_sources import LiveSource, SourceName, SourceSettings, open_source
 from rgbtfuse.stream.live_pairing import LivePairingSettings, Pairer, SourceClock, Stamped
 from rgbtfuse.stream.pairs import FramePair
 
 _POLL = 0.05
+_SAME_TIME = 0.001  # Matroska rounds its timestamps to this
 
 
 class LiveSettings(LivePairingSettings, SourceSettings):
@@ -43,6 +39,8 @@ class LivePairs:
 
     Attributes
     ----------
+    name : str
+        Both sources, safe to show.
     finished : bool
         Whether a source has ended, or `stop` was called.
     started, arrived : float
@@ -67,6 +65,8 @@ class LivePairs:
             _Reader(sources[0], "visible", chosen.timeout, self._changed, self._add_visible),
             _Reader(sources[1], "thermal", chosen.timeout, self._changed, self._pairer.add_thermal),
         )
+        self._readers[0].partner, self._readers[1].partner = self._readers[::-1]
+        self.name = " and ".join(source.name for source in sources)
 
     @property
     def fps(self) -> float:
@@ -104,7 +104,9 @@ class LivePairs:
                     return visible, thermal
                 late = self._readers[visible is not None]
                 if late.ended or time.monotonic() > deadline:
-                    raise InputError(f"The {late.role} source {late.source.name} sent no picture.")
+                    raise InputError(
+                        f"No {late.role} picture came from {late.source.name}. Check that it sends."
+                    )
                 self._changed.wait(_POLL)
         return None
 
@@ -198,6 +200,9 @@ class _Reader(threading.Thread):
         self.first: np.ndarray | None = None
         self.failure: Exception | None = None
         self.ended = False
+        self.partner = self
+        self.upcoming = -math.inf
+        """No frame taken before this is still to come from a recording."""
         self.outage = Outage(source.name)
         self._timeout, self._changed, self._deliver = timeout, changed, deliver
         self._playing, self._stopping = threading.Event(), threading.Event()
@@ -217,14 +222,16 @@ class _Reader(threading.Thread):
             while not self._stopping.is_set():
                 try:
                     return self._read()
-                except SourceLost as lost:
+                except ConnectionLost as lost:
                     if self.first is None and time.monotonic() >= patience:
                         raise
                     self._stopping.wait(0.25 if self.first is None else self.outage.failed(lost))
         except Exception as error:
             self.failure = error
         finally:
-            self.ended = True
+            with self._changed:
+                self.ended, self.upcoming = True, math.inf
+                self._changed.notify_all()
 
     def _read(self) -> None:
         clock, beginning = SourceClock(), None
@@ -237,18 +244,35 @@ class _Reader(threading.Thread):
                 if self.source.recorded and timestamp is not None:
                     beginning = timestamp if beginning is None else beginning
                     taken = self._origin + timestamp - beginning
-                    self._stopping.wait(taken - time.monotonic())
+                    self._await_turn(taken)
                 else:
                     taken = clock.taken(timestamp, time.monotonic())
                 if self._stopping.is_set():
                     return
                 with self._changed:
                     self._deliver(Stamped(image, taken, time.monotonic()))
-                    self._changed.notify()
+                    self.upcoming = taken + 2 * _SAME_TIME
+                    self._changed.notify_all()
+
+    def _await_turn(self, taken: float) -> None:
+        """Wait until a recorded frame is due. Two recordings stay in step even if decoding falls behind."""
+        with self._changed:
+            self.upcoming = taken
+            self._changed.notify_all()
+        self._stopping.wait(taken - time.monotonic())
+        # Of two frames taken together, thermal goes first, so that the visible one need not wait for it.
+        turn = taken + (_SAME_TIME if self.role == "visible" else -_SAME_TIME)
+        with self._changed:
+            while (
+                self.partner.source.recorded and self.partner.upcoming < turn and not self._stopping.is_set()
+            ):
+                self._changed.wait(_POLL)
 
     def _check(self, image: np.ndarray) -> None:
         if self.first is None:
-            self.first = image
+            with self._changed:
+                self.first = image
+                self._changed.notify_all()
         before, now = (f"{one.shape[1]} x {one.shape[0]} {one.dtype}" for one in (self.first, image))
         if before != now:
-            raise InputError(f"The frames of {self.source.name} changed from {before} to {now}.")
+            raise InputError(f"The frames of {self.source.name} changed from {before} to {now}. Start again.")
