@@ -1,5 +1,6 @@
 """The files of a folder: their order, and their partners in other folders."""
 
+import logging
 import os
 import re
 from collections import Counter
@@ -18,6 +19,8 @@ _SOURCE_WORD = re.compile(
 _WORD = re.compile(r"\d+|[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+")
 
 Words = tuple[str | int, ...]
+
+_log = logging.getLogger("rgbtfuse")
 
 
 def _natural_order(name: str) -> tuple[list[str | int], str]:
@@ -50,8 +53,13 @@ def _stems(paths: Sequence[Path]) -> list[Words]:
     return [(path.stem.casefold(),) for path in paths]
 
 
+def scene_words(path: Path) -> Words:
+    """Return the words and numbers in a file's name, without those that tell its source, such as ``ir``."""
+    return tuple(word for word in _words(path) if not _SOURCE_WORD.fullmatch(str(word)))
+
+
 def _without_source_words(paths: Sequence[Path]) -> list[Words]:
-    return [tuple(word for word in _words(path) if not _SOURCE_WORD.fullmatch(str(word))) for path in paths]
+    return [scene_words(path) for path in paths]
 
 
 def _without_shared_ends(paths: Sequence[Path]) -> list[Words]:
@@ -96,12 +104,35 @@ def describe_unmatched(paths: Sequence[Path], shown: int = 10) -> str:
     return f"No single partner by name for {', '.join(map(str, paths[:shown]))}{more}."
 
 
-def pair_by_name(*folders: str | Path) -> list[tuple[Path, ...]]:
-    """Return one image from each folder for every name, as IR7 with VIS7. See `match_names`.
+def pair_folders(folders: Sequence[Path], pair: str | None = None) -> list[tuple[Path, ...]]:
+    """Return groups of one image from each folder, by ``"order"``, by ``"name"``, or by both if they agree.
 
-    A file without a partner is an `InputError` that names it.
+    By name, a file without a partner is left out, with a warning that names it. See `match_names`.
     """
-    groups, unmatched = match_names(*map(list_images, folders))
+    listings = [list_images(folder) for folder in folders]
+    counts = " and ".join(
+        f"{folder} has {len(paths)}" for folder, paths in zip(folders, listings, strict=True)
+    )
+    even = len(set(map(len, listings))) == 1
+    if pair == "order" and not even:
+        raise InputError(f"{counts} images, so they cannot pair by order. Even them up, or pass --pair name.")
+    by_order = list(zip(*listings, strict=False))
+    if pair == "order":
+        return by_order
+    by_name, unmatched = match_names(*listings)
     if unmatched:
-        raise InputError(f"{describe_unmatched(unmatched)} Add the missing files, or move these away.")
-    return groups
+        message = f"{counts} images. {describe_unmatched(unmatched)}"
+        if not (pair and by_name):
+            remedies = ["--pair name to leave these out"] * bool(by_name) + [
+                "--pair order to ignore names"
+            ] * even
+            remedy = f"Pass {', or '.join(remedies)}." if remedies else "Check the folders."
+            raise InputError(f"{message} {remedy}")
+        _log.warning("%s These are left out.", message)
+    if not pair and by_name != by_order:
+        group = next(ordered for ordered, named in zip(by_order, by_name, strict=True) if ordered != named)
+        raise InputError(
+            f"Order and names disagree: by order, {' goes with '.join(map(str, group))}. "
+            "Pass --pair order or --pair name."
+        )
+    return by_name

@@ -1,7 +1,6 @@
 """Fusing whatever files a user names: stills, folders of stills, a sequence, or many sequences."""
 
 import itertools
-import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -18,13 +17,12 @@ from rgbtfuse.fusion.stills import Fusion
 from rgbtfuse.media import names
 from rgbtfuse.media.images import DESCRIBED_SUFFIXES, check_image_suffix
 from rgbtfuse.stream import fuser
-from rgbtfuse.stream.pairs import StoredPairSettings, check_stored
+from rgbtfuse.stream.pairs import Stored, StoredPairSettings, check_stored
 from rgbtfuse.workflows.fuse_jobs import Job, Recipe
 from rgbtfuse.workflows.outputs import check_folder, check_outputs, is_video, result_names, sidecar
 
 Kind = Literal["image", "video", "images", "sequences"]
 
-_log = logging.getLogger("rgbtfuse")
 _FAILURES_SHOWN = 5
 
 
@@ -33,7 +31,7 @@ class FileSettings(Settings):
 
     stream: bool = Field(False, description="Take folders as the frames of one sequence, not as stills.")
     pair: Literal["order", "name"] | None = Field(
-        None, description="How folders of stills pair, where order and names disagree."
+        None, description="How folders pair into a folder, where order and names disagree."
     )
     format: Literal["png", "tif", "jpg", "mp4", "mkv"] | None = Field(
         None, description="What a folder is filled with: png for images (tif from TIFF), mp4 for sequences."
@@ -88,13 +86,12 @@ def fuse_files(
         paths, output = [path.absolute() for path in paths], output.absolute()
         settings = {name: _absolute(value) for name, value in settings.items()}
     kinds = {_kind(path) for path in paths}
-    one_sequence = "sequences" not in kinds and (files.stream or "video" in kinds or is_video(output))
-    if kinds == {"image"} and not is_video(output):
-        one_sequence = False
-    as_stream = one_sequence or files.stream or "sequences" in kinds
+    to_video = is_video(output) and not output.is_dir()
+    as_stream = files.stream or to_video or bool(kinds & {"video", "sequences"})
     _check_sources(paths, kinds, two_only=as_stream or bool(settings.get("rig")))
-    if as_stream and files.pair == "name":
-        raise InputError("The frames of a sequence pair by order or by time. Remove --pair name.")
+    folder_to_folder = kinds == {"images"} and not to_video
+    if files.pair == "name" and not folder_to_folder and as_stream:
+        raise InputError("The frames of a video pair by order or by time. Remove --pair name.")
     suffix = f".{files.format}" if files.format else None
     if suffix in names.VIDEO_SUFFIXES and "sequences" not in kinds:
         raise InputError(
@@ -102,19 +99,26 @@ def fuse_files(
         )
     recipe = Recipe(_resolve(settings, as_stream), pairing.model_dump(), suffix, overwrite)
 
-    if one_sequence:
-        return Fused([output], recipe.fuse_sequence(Job(paths, output), progress), dict(recipe.settings))
-    if kinds == {"image"}:
+    if kinds == {"image"} and not to_video:
         check_image_suffix(output)
-        jobs, progress = [Job(paths, output)], no_progress
-    else:
+        check_outputs(_with_sidecars([output]), overwrite=overwrite, inputs=paths)
+        return Fused([output], recipe.fuse_stills(Job(paths, output)), dict(recipe.settings))
+    if not to_video:
         check_folder(output, paths)
-        jobs = (
-            _sequence_jobs(paths, output, suffix)
-            if as_stream
-            else _still_jobs(paths, output, files.pair, suffix)
-        )
-    frames = _run(recipe, jobs, where, progress, sequences="sequences" in kinds)
+    if kinds == {"sequences"}:
+        jobs = _sequence_jobs(paths, output, suffix, to_video=to_video)
+    elif not folder_to_folder:
+        jobs = [Job(paths, output)]
+    elif as_stream:
+        jobs = [Job(list(zip(*names.pair_folders(paths, files.pair), strict=True)), output)]
+    else:
+        groups = names.pair_folders(paths, files.pair)
+        results = result_names([group[0] for group in groups], suffix)
+        jobs = [Job(group, output / name) for group, name in zip(groups, results, strict=True)]
+    if as_stream and len(jobs) == 1 and not where.scheduler:
+        frames = recipe.fuse_sequence(jobs[0], progress)
+    else:
+        frames = _run(recipe, jobs, where, progress, sequences=as_stream)
     return Fused([job.output for job in jobs], frames, dict(recipe.settings))
 
 
@@ -155,67 +159,56 @@ def _resolve(settings: dict[str, Any], as_stream: bool) -> dict[str, Any]:
     return fuser.Fuser(rig=choice.rig, **rest).settings if as_stream or choice.rig else rest
 
 
-def _still_jobs(folders: Sequence[Path], output: Path, pair: str | None, suffix: str | None) -> list[Job]:
-    listings = [names.list_images(folder) for folder in folders]
-    counts = " and ".join(
-        f"{folder} has {len(paths)}" for folder, paths in zip(folders, listings, strict=True)
-    )
-    by_order = list(zip(*listings, strict=False))
-    by_name, unmatched = names.match_names(*listings)
-    if pair == "order" and len(set(map(len, listings))) > 1:
-        raise InputError(f"{counts} images, so they cannot pair by order. Even them up, or pass --pair name.")
-    if pair != "order" and unmatched:
-        message = f"{counts} images. {names.describe_unmatched(unmatched)}"
-        if not (pair and by_name):
-            raise InputError(
-                f"{message} Pass --pair name to leave these out, or --pair order to ignore names."
-            )
-        _log.warning("%s These are left out.", message)
-    if not pair and by_name != by_order:
-        group = next(ordered for ordered, named in zip(by_order, by_name, strict=True) if ordered != named)
-        raise InputError(
-            f"Order and names disagree: by order, {' goes with '.join(map(str, group))}. "
-            "Pass --pair order or --pair name."
-        )
-    groups = by_order if pair == "order" else by_name
-    results = result_names([group[0] for group in groups], suffix)
-    return [Job(group, output / name) for group, name in zip(groups, results, strict=True)]
-
-
-def _sequence_jobs(folders: Sequence[Path], output: Path, suffix: str | None) -> list[Job]:
+def _sequence_jobs(folders: Sequence[Path], output: Path, suffix: str | None, *, to_video: bool) -> list[Job]:
     """Make a job for each sequence of a benchmark, or for each pair of videos or sub-folders."""
-    if len(folders) == 1:
-        sequences = _benchmark_sequences(folders[0])
-    else:
-        listings = [
-            names.list_files(folder, names.VIDEO_SUFFIXES) or _subfolders(folder) for folder in folders
-        ]
-        groups, unmatched = names.match_names(*listings)
-        if unmatched:
-            raise InputError(
-                f"{names.describe_unmatched(unmatched)} Add what is missing, or move these away."
-            )
-        sequences = [
-            (first.name if first.is_dir() else first.stem, (first, other)) for first, other in groups
-        ]
+    sequences = _benchmark_sequences(folders[0]) if len(folders) == 1 else _paired_sequences(folders)
+    if to_video and len(sequences) > 1:
+        raise InputError(
+            f"{output} cannot hold the {len(sequences)} sequences of {folders[0]}. Name a folder."
+        )
     ending = "" if suffix in names.IMAGE_SUFFIXES else suffix or ".mp4"
-    return [Job(sources, output / (name + ending)) for name, sources in sequences]
+    return [
+        Job(sources, output if to_video else output / (name + ending)) for name, sources in sequences.items()
+    ]
 
 
-def _benchmark_sequences(folder: Path) -> list[tuple[str, Any]]:
-    raise NotImplementedError
+def _paired_sequences(folders: Sequence[Path]) -> dict[str, Sequence[Stored]]:
+    listings = [names.list_files(folder, names.VIDEO_SUFFIXES) or _subfolders(folder) for folder in folders]
+    groups, unmatched = names.match_names(*listings)
+    if unmatched:
+        raise InputError(f"{names.describe_unmatched(unmatched)} Add what is missing, or move these away.")
+    return {group[0].name if group[0].is_dir() else group[0].stem: group for group in groups}
+
+
+def _benchmark_sequences(folder: Path) -> dict[str, Sequence[Stored]]:
+    from rgbtfuse.evaluation import layouts
+
+    found, faults = layouts.find_sequences(folder)
+    if faults:
+        raise InputError(faults[0])
+    sequences: dict[str, Sequence[Stored]] = {}
+    for files in found:
+        channels = layouts.list_channels(files, layouts.read_properties(files))
+        if len(channels) < 2 or not all(channel.frames for channel in channels.values()):
+            raise InputError(f"{files.folder} lacks visible or thermal frames, so there is nothing to fuse.")
+        sequences[files.name] = channels["visible"].frames, channels["thermal"].frames
+    return sequences
+
+
+def _with_sidecars(images: list[Path]) -> list[Path]:
+    return images + [sidecar(path) for path in images if path.suffix.lower() not in DESCRIBED_SUFFIXES]
 
 
 def _run(
     recipe: Recipe, jobs: list[Job], where: WorkerSettings, progress: Progress, *, sequences: bool
 ) -> int:
     """Do every job, then raise one error for those that failed. Return the number of frames."""
-    files = [job.output for job in jobs if not job.output.is_dir() or not sequences]
-    files += [
-        sidecar(path) for path in files if not sequences and path.suffix.lower() not in DESCRIBED_SUFFIXES
-    ]
-    inputs = (source for job in jobs for source in job.sources if isinstance(source, Path))
-    check_outputs(files, overwrite=recipe.overwrite, inputs=inputs)
+    outputs = [job.output for job in jobs]
+    check_outputs(
+        filter(is_video, outputs) if sequences else _with_sidecars(outputs),
+        overwrite=recipe.overwrite,
+        inputs=(source for job in jobs for source in job.sources if isinstance(source, Path)),
+    )
     finished = itertools.count(1)
     progress(0, len(jobs))
 
@@ -235,8 +228,7 @@ def _run(
     else:
         outcomes = map_threads(attempt, jobs)  # threads start at once, and the kernels free the GIL
     if failures := [str(outcome) for outcome in outcomes if isinstance(outcome, RgbtfuseError)]:
-        summary = [f"{len(failures)} of {len(jobs)} could not be fused; the rest are written."] * (
-            len(jobs) > 1
-        )
-        raise InputError("\n".join(summary + failures[:_FAILURES_SHOWN]))
+        if len(jobs) > 1:
+            failures.insert(0, f"{len(failures)} of {len(jobs)} could not be fused; the rest are written.")
+        raise InputError("\n".join(failures[: 1 + _FAILURES_SHOWN]))
     return sum(outcome for outcome in outcomes if isinstance(outcome, int))

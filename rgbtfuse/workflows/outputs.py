@@ -95,7 +95,7 @@ def write_sequence(
 
     The output is checked before the first frame is taken. `suffix` is the format of a folder's images.
     """
-    if is_video(output):
+    if is_video(output) and not output.is_dir():
         from rgbtfuse.media.video import VideoWriter
 
         writer = VideoWriter(
