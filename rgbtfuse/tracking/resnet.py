@@ -16,7 +16,7 @@ STRIDE = 16
 
 _FILE = "model.safetensors"
 _STAGES = ((64, 3), (128, 4), (256, 5))  # width and blocks; the sixth block of the last stage is not needed
-_MEAN, _DEVIATION = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)  # ImageNet's, in RGB
+MEAN, _DEVIATION = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)  # ImageNet's, in RGB
 _EPSILON = 1e-5
 
 
@@ -128,15 +128,15 @@ class ResNet50Features:
         self._stem, self._blocks = _load(_weights_file(str(weights)), self.device)
 
     def __call__(self, patches: np.ndarray) -> np.ndarray:
-        """Map ``(N, H, W, 3)`` RGB patches in 0..255 to float32 ``(N, 1024, ceil(H / 16), ceil(W / 16))``."""
+        """Map ``(N, H, W, 3)`` RGB patches in 0..255 to float32 ``(N, ceil(H / 16), ceil(W / 16), 1024)``."""
         import torch
 
-        normalised = (np.asarray(patches, np.float32) - np.float32(_MEAN)) / np.float32(_DEVIATION)
+        normalised = (np.asarray(patches, np.float32) - np.float32(MEAN)) / np.float32(_DEVIATION)
         batch = torch.from_numpy(normalised).to(self.device).permute(0, 3, 1, 2)
         # One patch at a time stays in a CPU's cache.
         parts = batch.split(1) if self.device == "cpu" else [batch]
         with torch.inference_mode():
-            return torch.cat([self._forward(part) for part in parts]).cpu().numpy()
+            return torch.cat([self._forward(part) for part in parts]).permute(0, 2, 3, 1).cpu().numpy()
 
     def _forward(self, images: Any) -> Any:
         import torch

@@ -9,6 +9,7 @@ import numpy as np
 from rgbtfuse.core.parallel import map_threads
 from rgbtfuse.tracking.contract import Box
 from rgbtfuse.tracking.dcf.fourier import Fourier, correlate
+from rgbtfuse.tracking.dcf.lanes import empty
 from rgbtfuse.tracking.dcf.sampling import Sampler, round_half_up
 from rgbtfuse.tracking.dcf.solver import Lesson, Solver, mix
 
@@ -112,16 +113,13 @@ class Block:
         """Return the model's response at each zoom."""
         return map_threads(lambda zoom: self.respond(self.features(self.patch(sampler, centre, zoom))), zooms)
 
-    def training_maps(self, patch: np.ndarray) -> np.ndarray:
-        """Return the features to learn from."""
-        return self.features(patch)
-
     def learn(self, sampler: Sampler, centre: Point, zoom: float) -> None:
         """Update the model from the target at `centre`."""
-        sample = self._training.forward(self.training_maps(self.patch(sampler, centre, zoom)))
+        sample = self._training.forward(self.features(self.patch(sampler, centre, zoom)))
         if self._reference is None:
             learned = self._solver.solve(sample, None, self.first)
-            self._model = learned.copy()
+            self._model = empty(*learned.shape)
+            self._model[:] = learned
         else:
             learned = self._solver.solve(sample, self._reference, self.later)
             mix(self._model, 1 - self.rate, learned, self.rate)

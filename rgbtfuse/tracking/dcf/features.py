@@ -11,8 +11,9 @@ import numpy as np
 from rgbtfuse.core.errors import InputError
 from rgbtfuse.core.files import read_bytes
 from rgbtfuse.core.kernels import kernel
+from rgbtfuse.core.lanes import WIDTH, load, splat, store
 from rgbtfuse.tracking.dcf.hog import HOG_CHANNELS, hog
-from rgbtfuse.tracking.dcf.lanes import LANES, load, store, zeros
+from rgbtfuse.tracking.dcf.lanes import empty, floor, load_bytes, store_whole
 
 _COLOUR_BINS = 32**3
 _MAX_TABLE_BYTES = 16 << 20
@@ -27,14 +28,14 @@ class Palette:
     """A feature that is looked up for each pixel, by its grey level or its 15-bit colour."""
 
     table: np.ndarray
-    """``(256 or 32768, LANES)``; a colour's row is ``R // 8 + 32 * (G // 8) + 1024 * (B // 8)``."""
+    """``(256 or 32768, WIDTH)``; a colour's row is ``R // 8 + 32 * (G // 8) + 1024 * (B // 8)``."""
     channels: int
 
     @classmethod
     def of(cls, values: np.ndarray) -> "Palette":
         """Pad a table's rows to whole vectors."""
-        table = np.zeros((len(values), LANES), np.float32)
-        table[:, : values.shape[1]] = values
+        table = empty(len(values), WIDTH)
+        table[:] = np.pad(values, ((0, 0), (0, WIDTH - values.shape[1])))
         return cls(table, values.shape[1])
 
 
@@ -56,19 +57,26 @@ class Features:
         )
 
     def __call__(self, patch: np.ndarray) -> np.ndarray:
+        _, height, width = patch.shape
         groups = 2 * self.gradients + (self.palette is not None)
-        maps = np.empty((groups, patch.shape[1] // self.cell, patch.shape[2] // self.cell, LANES), np.float32)
+        maps, padded = empty(groups, height // self.cell, width // self.cell, WIDTH), _pad(patch)
         if self.gradients:
-            hog(patch, self.cell, maps)
+            hog(padded, height, width, self.cell, maps)
         if self.palette:
-            _pool(
-                patch,
-                self.cell,
-                self.palette.table,
-                self.palette.channels if self.grey_level else -1,
-                maps[-1],
-            )
+            grey_lane = self.palette.channels if self.grey_level else -1
+            entries, greys = np.empty((self.cell, padded.shape[2]), np.uint32), empty(padded.shape[2])
+            _pool(padded, self.palette.table, grey_lane, entries, greys, maps[-1])
         return maps
+
+
+def _pad(patch: np.ndarray) -> np.ndarray:
+    """Repeat a patch's border once, and leave a vector's room after each row."""
+    planes, height, width = patch.shape
+    padded = np.empty((planes, height + 2, width + 2 + WIDTH), np.uint8)
+    padded[:, 1:-1, 1 : width + 1] = patch
+    padded[:, 1:-1, 0], padded[:, 1:-1, width + 1] = patch[..., 0], patch[..., -1]
+    padded[:, 0], padded[:, -1] = padded[:, 1], padded[:, -2]
+    return padded
 
 
 @functools.cache
@@ -117,35 +125,36 @@ def read_colour_names(path: Path) -> Palette:
 
 
 @kernel
-def _pool(patch: np.ndarray, cell: int, table: np.ndarray, grey_lane: int, out: np.ndarray) -> None:
+def _pool(
+    padded: np.ndarray,
+    table: np.ndarray,
+    grey_lane: int,
+    entries: np.ndarray,
+    greys: np.ndarray,
+    out: np.ndarray,
+) -> None:
     """Average the table's rows over each cell into `out`, and the grey level into `grey_lane` unless -1."""
-    rows, columns = out.shape[:2]
-    width = columns * cell
-    indices, greys = np.empty((cell, width), np.uint16), np.empty(width, np.float32)
-    last = len(patch) - 1
+    (planes, height, pitch), (rows, columns, _), cell = padded.shape, out.shape, len(entries)
+    plane = height * pitch if planes == 3 else 0
     for row in range(rows):
-        greys[:] = 0
-        for dy in range(cell):
-            y = row * cell + dy
-            blue, green, red = patch[0, y], patch[last // 2, y], patch[last, y]
-            for x in range(width):
-                colour = (red[x] >> 3) + 32 * (green[x] >> 3) + 1024 * (blue[x] >> 3)
-                indices[dy, x] = blue[x] if len(table) == 256 else colour
-            if grey_lane >= 0:
-                for x in range(width):
-                    greys[x] += (
-                        np.float32(0.2989) * red[x]
-                        + np.float32(0.587) * green[x]
-                        + np.float32(0.114) * blue[x]
-                    )
+        for x in range(0, columns * cell, WIDTH):
+            levels = splat(0)
+            for dy in range(cell):
+                at = (row * cell + dy + 1) * pitch + x + 1
+                blue, green = load_bytes(padded, at), load_bytes(padded, at + plane)
+                red = load_bytes(padded, at + 2 * plane)
+                colour = floor(red / 8) + 32 * floor(green / 8) + 1024 * floor(blue / 8)
+                store_whole(entries, dy * pitch + x, (blue if len(table) == 256 else colour) * WIDTH)
+                levels += 0.2989 * red + 0.587 * green + 0.114 * blue
+            store(greys, x, levels)
         for column in range(columns):
-            summed, grey = zeros(), np.float32(0)
+            summed, level = splat(0), np.float32(0)
             for dx in range(cell):
-                x = np.uintp(column * cell + dx)
-                down = zeros()
+                pixel = np.uintp(column * cell + dx)
+                down = splat(0)
                 for dy in range(cell):
-                    down += load(table, (indices[dy, x], 0))
-                summed, grey = summed + down, grey + greys[x]
-            store(out, (row, column, 0), summed * (1 / cell**2))
+                    down += load(table, entries[dy, pixel])
+                summed, level = summed + down, level + greys[pixel]
+            store(out, (row * columns + column) * WIDTH, summed * (1 / (cell * cell)))
             if grey_lane >= 0:
-                out[row, column, grey_lane] = grey * (1 / (255 * cell**2)) - 0.5
+                out[row, column, grey_lane] = level * (1 / (255 * cell * cell)) - 0.5

@@ -2,8 +2,8 @@
 
 At these sizes that beats an FFT, takes any side, primes included, and applies the window for free.
 
-*Maps* are float32 ``(groups, n, n, LANES)``: channel ``c`` is lane ``c % LANES`` of group ``c // LANES``,
-and spare lanes are zero. A *spectrum* is ``(groups, 2h, 2h, LANES)`` with ``h = n // 2 + 1``: row ``2u``
+*Maps* are float32 ``(groups, n, n, WIDTH)``: channel ``c`` is lane ``c % WIDTH`` of group ``c // WIDTH``,
+and spare lanes are zero. A *spectrum* is ``(groups, 2h, 2h, WIDTH)`` with ``h = n // 2 + 1``: row ``2u``
 holds vertical frequency ``u`` and row ``2u + 1`` frequency ``-u``; columns ``2v`` and ``2v + 1`` hold the real
 and imaginary parts at horizontal frequency ``v``. Phases count from the middle of the map, which cancels in
 every correlation.
@@ -13,8 +13,26 @@ import functools
 
 import numpy as np
 
-from rgbtfuse.core.kernels import kernel
-from rgbtfuse.tracking.dcf.lanes import LANES, load, store, total, zeros
+from rgbtfuse.core.kernels import kernel, subkernel
+from rgbtfuse.core.lanes import WIDTH, Lanes, load, load_one, splat, store
+from rgbtfuse.tracking.dcf.lanes import empty, total
+
+_TILE = 4
+"""The rows of a matrix that are applied at once."""
+
+# Four cells that mirror each other, and four neighbours in a spectrum, from and to the parts that meet
+# cosine or sine vertically and horizontally: cos cos, cos sin, sin cos, sin sin.
+_FOLD = np.kron([[1, 1], [1, -1]], [[1, 1], [1, -1]]).astype(np.float32)
+_COMBINE = np.array([[1, 0, 0, -1], [0, 1, 1, 0], [1, 0, 0, 1], [0, 1, -1, 0]], np.float32)
+
+
+def from_channels(values: np.ndarray) -> np.ndarray:
+    """Return the maps of ``(rows, columns, channels)`` values."""
+    rows, columns, channels = values.shape
+    maps = empty(-(-channels // WIDTH), rows, columns, WIDTH)
+    padded = np.pad(values, ((0, 0), (0, 0), (0, -channels % WIDTH)))
+    maps[:] = padded.reshape(rows, columns, -1, WIDTH).transpose(2, 0, 1, 3)
+    return maps
 
 
 def waves(count: int, turns: np.ndarray) -> np.ndarray:
@@ -40,19 +58,49 @@ class Fourier:
 
     def __init__(self, window: np.ndarray) -> None:
         n = len(window)
-        basis = waves(2 * (n // 2 + 1), (np.arange(n) - (n - 1) / 2) / n)
-        self._synthesis = np.ascontiguousarray(basis.T * wave_weights(n))
-        folded = (basis * window)[:, : (n + 1) // 2].astype(np.float32)
-        folded[:, n // 2 :] /= 2  # folding counts the middle of an odd side twice
-        self._cosines, self._sines = folded[0::2].copy(), folded[1::2].copy()
+        cells, frequencies = np.arange((n + 1) // 2), np.arange(n // 2 + 1)
+        mirrored = np.stack([cells, n - 1 - cells], axis=1)
+        adjacent = np.stack([2 * frequencies, 2 * frequencies + 1], axis=1)
+        basis = waves(adjacent.size, (cells - (n - 1) / 2) / n)
+        # Folding counts the middle of an odd side twice.
+        analysis = (basis * window[cells] / np.where(2 * cells == n - 1, 2, 1)).reshape(-1, 2, len(cells))
+        synthesis = (basis * wave_weights(n)[:, None]).reshape(-1, 2, len(cells))
+        self._forward = _Plan(mirrored, _FOLD, analysis.transpose(1, 0, 2), _COMBINE, adjacent)
+        self._inverse = _Plan(adjacent, _COMBINE.T / 2, synthesis.transpose(1, 2, 0), _FOLD, mirrored)
 
     def forward(self, maps: np.ndarray) -> np.ndarray:
         """Return the spectrum of the windowed maps."""
-        return _forward(maps, self._cosines, self._sines)
+        return self._forward(maps)
 
     def inverse(self, spectrum: np.ndarray) -> np.ndarray:
         """Return the maps that have this spectrum."""
-        return _inverse(spectrum, self._synthesis)
+        return self._inverse(spectrum)
+
+
+class _Plan:
+    """Either transform: mix four vectors into four parts, multiply each from both sides, and mix again.
+
+    Cosines see only the even part of a line and sines the odd part, which halves the products. `sources` and
+    `targets` list the pairs of rows, and of columns, that are mixed. `matrices` is ``(2, outputs, inputs)``.
+    """
+
+    def __init__(
+        self,
+        sources: np.ndarray,
+        before: np.ndarray,
+        matrices: np.ndarray,
+        after: np.ndarray,
+        targets: np.ndarray,
+    ) -> None:
+        tiled = np.pad(matrices, ((0, 0), (0, -len(targets) % _TILE), (0, 0))).astype(np.float32, order="C")
+        self._steps = sources, np.ascontiguousarray(before), tiled, after, targets
+        self._side, self._outputs = int(targets.max()) + 1, tiled.shape[1]
+        self._pitch = max(tiled.shape[1:]) | 1  # odd, so that rows fall into different cache sets
+
+    def __call__(self, source: np.ndarray) -> np.ndarray:
+        out = empty(len(source), self._side, self._side, WIDTH)
+        _transform(source, *self._steps, empty(self._outputs + 1, self._pitch, 4, WIDTH), out)
+        return out
 
 
 def correlate(template: np.ndarray, sample: np.ndarray, n: int) -> np.ndarray:
@@ -64,113 +112,107 @@ def correlate(template: np.ndarray, sample: np.ndarray, n: int) -> np.ndarray:
         ``(2h, 2h)`` coefficients: the response is ``waves(2h, y).T @ coefficients @ waves(2h, x)`` at a
         displacement of ``(x, y)`` sides.
     """
-    return _correlate(template, sample, wave_weights(n))
+    out = np.empty(sample.shape[1:3], np.float32)
+    _correlate(template, sample, wave_weights(n), out)
+    return out
 
 
-@kernel(inline="always")
+@subkernel
 def _multiply(
-    matrix: np.ndarray, source: np.ndarray, first: int, out: np.ndarray, start: int, step: int
+    matrices: np.ndarray, odd: int, work: np.ndarray, first: int, gap: int, out: int, step: int
 ) -> None:
-    """Set ``out[start + step * i]`` to row ``i`` of ``matrix @ source[first:]``; both hold vectors."""
-    last = matrix.shape[0] - 1
-    for i0 in range(0, last + 1, 4):
-        i1, i2, i3 = min(i0 + 1, last), min(i0 + 2, last), min(i0 + 3, last)
-        sum0 = sum1 = sum2 = sum3 = zeros()
-        for j in range(matrix.shape[1]):
-            value = load(source, (first + j, 0))
-            sum0 += value * matrix[np.uintp(i0), j]
-            sum1 += value * matrix[np.uintp(i1), j]
-            sum2 += value * matrix[np.uintp(i2), j]
-            sum3 += value * matrix[np.uintp(i3), j]
-        store(out, (start + step * i0, 0), sum0)
-        store(out, (start + step * i1, 0), sum1)
-        store(out, (start + step * i2, 0), sum2)
-        store(out, (start + step * i3, 0), sum3)
+    """Multiply two lines of parts in `work`, `gap` apart, by the cosines or, if `odd`, the sines."""
+    _, outputs, inputs = matrices.shape
+    for row in range(0, outputs, _TILE):
+        a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = splat(0)
+        for j in range(inputs):
+            a, b = load(work, first + j * 4 * WIDTH), load(work, first + j * 4 * WIDTH + gap)
+            at = (odd * outputs + row) * inputs + j
+            w0, w1 = load_one(matrices, at), load_one(matrices, at + inputs)
+            w2, w3 = load_one(matrices, at + 2 * inputs), load_one(matrices, at + 3 * inputs)
+            a0, a1, a2, a3 = a0 + a * w0, a1 + a * w1, a2 + a * w2, a3 + a * w3
+            b0, b1, b2, b3 = b0 + b * w0, b1 + b * w1, b2 + b * w2, b3 + b * w3
+        at = out + row * step
+        for a, b in ((a0, b0), (a1, b1), (a2, b2), (a3, b3)):
+            store(work, at, a)
+            store(work, at + gap, b)
+            at += step
 
 
 @kernel
-def _analyse_lines(lines: np.ndarray, cosines: np.ndarray, sines: np.ndarray, out: np.ndarray) -> None:
-    """Transform each of `lines` ``(count, n, LANES)`` into a column of `out` ``(2h * count, LANES)``."""
-    count, n = lines.shape[:2]
-    half = cosines.shape[1]
-    folded = np.empty((2 * half, LANES), np.float32)
-    for line in range(count):
-        # Cosines see only the even part and sines the odd part, which halves the products.
-        for j in range(half):
-            near, far = load(lines, (line, j, 0)), load(lines, (line, n - 1 - j, 0))
-            store(folded, (j, 0), near + far)
-            store(folded, (half + j, 0), near - far)
-        for odd in range(2):
-            _multiply(sines if odd else cosines, folded, odd * half, out, odd * count + line, 2 * count)
-
-
-@kernel
-def _forward(maps: np.ndarray, cosines: np.ndarray, sines: np.ndarray) -> np.ndarray:
-    groups, n = maps.shape[:2]
-    side = 2 * cosines.shape[0]
-    spectrum = np.empty((groups, side, side, LANES), np.float32)
-    halfway = np.empty((side, n, LANES), np.float32)
-    for group in range(groups):
-        out = spectrum[group]
-        _analyse_lines(maps[group], cosines, sines, halfway.reshape(-1, LANES))
-        _analyse_lines(halfway, cosines, sines, out.reshape(-1, LANES))
-        for u in range(0, side, 2):
-            for v in range(0, side, 2):
-                cos_cos, cos_sin = load(out, (u, v, 0)), load(out, (u, v + 1, 0))
-                sin_cos, sin_sin = load(out, (u + 1, v, 0)), load(out, (u + 1, v + 1, 0))
-                store(out, (u, v, 0), cos_cos - sin_sin)
-                store(out, (u, v + 1, 0), cos_sin + sin_cos)
-                store(out, (u + 1, v, 0), cos_cos + sin_sin)
-                store(out, (u + 1, v + 1, 0), cos_sin - sin_cos)
-    return spectrum
-
-
-@kernel
-def _inverse(spectrum: np.ndarray, synthesis: np.ndarray) -> np.ndarray:
-    groups = spectrum.shape[0]
-    n, side = synthesis.shape
-    maps = np.empty((groups, n, n, LANES), np.float32)
-    pair = np.empty((2 * side, LANES), np.float32)
-    halfway = np.empty((n * side, LANES), np.float32)
-    for group in range(groups):
-        for u in range(0, side, 2):
-            for v in range(0, side, 2):
-                up_real, up_imag = load(spectrum, (group, u, v, 0)), load(spectrum, (group, u, v + 1, 0))
-                real, imag = load(spectrum, (group, u + 1, v, 0)), load(spectrum, (group, u + 1, v + 1, 0))
-                store(pair, (v, 0), (real + up_real) * 0.5)
-                store(pair, (v + 1, 0), (imag + up_imag) * 0.5)
-                store(pair, (side + v, 0), (up_imag - imag) * 0.5)
-                store(pair, (side + v + 1, 0), (real - up_real) * 0.5)
+def _transform(
+    source: np.ndarray,
+    sources: np.ndarray,
+    before: np.ndarray,
+    matrices: np.ndarray,
+    after: np.ndarray,
+    targets: np.ndarray,
+    work: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Carry out a `_Plan`. The last row of `work` holds one line, and the others every line halfway."""
+    inward, outward, quad = source.shape[1], out.shape[1], 4 * WIDTH
+    pitch = work.shape[1] * quad
+    line = (len(work) - 1) * pitch
+    for group in range(len(source)):
+        for y in range(len(sources)):
+            upper, lower = (
+                (group * inward + sources[y, 0]) * inward,
+                (group * inward + sources[y, 1]) * inward,
+            )
+            for x in range(len(sources)):
+                left, right = sources[x, 0], sources[x, 1]
+                a, b = load(source, (upper + left) * WIDTH), load(source, (upper + right) * WIDTH)
+                c, d = load(source, (lower + left) * WIDTH), load(source, (lower + right) * WIDTH)
+                for part in range(4):
+                    store(work, line + x * quad + part * WIDTH, _mixed(before, part, a, b, c, d))
             for odd in range(2):
-                _multiply(synthesis, pair, odd * side, halfway, u + odd, side)
-        out = maps[group].reshape(-1, LANES)
-        for column in range(n):
-            _multiply(synthesis, halfway, column * side, out, column, n)
-    return maps
+                _multiply(matrices, odd, work, line + odd * WIDTH, 2 * WIDTH, y * quad + odd * WIDTH, pitch)
+        for x in range(len(targets)):
+            for odd in range(2):
+                _multiply(
+                    matrices, odd, work, x * pitch + 2 * odd * WIDTH, quad // 4, line + 2 * odd * WIDTH, quad
+                )
+            for y in range(len(targets)):
+                at = line + y * quad
+                a, b = load(work, at), load(work, at + WIDTH)
+                c, d = load(work, at + 2 * WIDTH), load(work, at + 3 * WIDTH)
+                for part in range(4):
+                    at = (group * outward + targets[y, part >> 1]) * outward + targets[x, part & 1]
+                    store(out, at * WIDTH, _mixed(after, part, a, b, c, d))
+
+
+@subkernel
+def _mixed(mixing: np.ndarray, row: int, a: Lanes, b: Lanes, c: Lanes, d: Lanes) -> Lanes:
+    at = 4 * row
+    return (
+        a * load_one(mixing, at)
+        + b * load_one(mixing, at + 1)
+        + c * load_one(mixing, at + 2)
+        + d * load_one(mixing, at + 3)
+    )
 
 
 @kernel
-def _correlate(template: np.ndarray, sample: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    groups, side = sample.shape[:2]
-    out = np.empty((side, side), np.float32)
+def _correlate(template: np.ndarray, sample: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
+    groups, side, _, _ = sample.shape
     for u in range(side):
         for v in range(0, side, 2):
-            real = imag = zeros()
+            real = imag = splat(0)
             for group in range(groups):
-                a, b = load(template, (group, u, v, 0)), load(template, (group, u, v + 1, 0))
-                c, d = load(sample, (group, u, v, 0)), load(sample, (group, u, v + 1, 0))
+                at = ((group * side + u) * side + v) * WIDTH
+                a, b, c, d = (
+                    load(template, at),
+                    load(template, at + WIDTH),
+                    load(sample, at),
+                    load(sample, at + WIDTH),
+                )
                 real += a * c + b * d
                 imag += a * d - b * c
-            weight = weights[u] * weights[v] / 2
-            out[u, v], out[u, v + 1] = total(real) * weight, total(imag) * weight
-    for u in range(0, side, 2):
-        for v in range(0, side, 2):
-            up_real, up_imag, down_real, down_imag = (
-                out[u, v],
-                out[u, v + 1],
-                out[u + 1, v],
-                out[u + 1, v + 1],
-            )
-            out[u, v], out[u, v + 1] = down_real + up_real, down_imag + up_imag
-            out[u + 1, v], out[u + 1, v + 1] = up_imag - down_imag, down_real - up_real
-    return out
+            weight = weights[u] * weights[v] * np.float32(0.5)
+            re, im = total(real) * weight, total(imag) * weight
+            if u & 1:  # with the opposite frequency above it, this gives the four products of waves
+                up_re, up_im = out[u - 1, v], out[u - 1, v + 1]
+                out[u - 1, v], out[u - 1, v + 1] = re + up_re, im + up_im
+                re, im = up_im - im, re - up_re
+            out[u, v], out[u, v + 1] = re, im

@@ -1,127 +1,138 @@
 """Felzenszwalb's histograms of oriented gradients: 18 directed, 9 undirected and 4 texture channels."""
 
+import functools
 import math
 
 import numpy as np
 
 from rgbtfuse.core.kernels import kernel
-from rgbtfuse.tracking.dcf.lanes import LANES, load, minimum, store, total, zeros
+from rgbtfuse.core.lanes import WIDTH, copysign, load, load_one, maximum, splat, sqrt, store
+from rgbtfuse.tracking.dcf.lanes import empty, if_greater, load_bytes, minimum, store_whole, total
 
 HOG_CHANNELS = 31
-_TANGENTS = tuple(np.float32(math.tan(math.radians(angle))) for angle in (10, 30, 50, 70))
+_DIRECTIONS = 18
+_TANGENTS = tuple(math.tan(math.radians(angle)) for angle in (10, 30, 50, 70))
+_CAP = 0.2
+
+# The second vector of a cell's features holds 2 directed channels, 9 undirected ones and 4 of texture.
+_LANE = np.arange(WIDTH)
+_SECOND = np.array([_LANE < 2, (_LANE >= 2) & (_LANE < 11), *(0.2357 * np.eye(WIDTH)[11:15])], np.float32)
 
 
-@kernel(inline="always")
-def _row_gradients(patch: np.ndarray, y: int, work: np.ndarray, bins: np.ndarray) -> None:
-    """Put twice the magnitude of a row's gradients in ``work[2]``, and their lanes in `bins`."""
-    planes, rows, columns = patch.shape
-    best_x, best_y, best, dx = work[0], work[1], work[2], work[3]
-    above, below = max(y - 1, 0), min(y + 1, rows - 1)
-    gain = np.float32(2 / (below - above))
-    for plane in range(planes - 1, -1, -1):  # red first: it wins ties
-        upper, row, lower = patch[plane, above], patch[plane, y], patch[plane, below]
-        for x in range(columns - 2):
-            dx[x + 1] = np.float32(row[x + 2]) - np.float32(row[x])
-        dx[0] = 2 * (np.float32(row[1]) - np.float32(row[0]))
-        dx[-1] = 2 * (np.float32(row[-1]) - np.float32(row[-2]))
-        kept = np.float32(plane < planes - 1)
-        for x in range(columns):
-            across, down = dx[x], (np.float32(lower[x]) - np.float32(upper[x])) * gain
-            square, rival = across * across + down * down, best[x] * kept
-            wins = np.float32(square > rival)  # arithmetic, as masked stores are slow
-            best_x[x] = best_x[x] * kept + wins * (across - best_x[x] * kept)
-            best_y[x] = best_y[x] * kept + wins * (down - best_y[x] * kept)
-            best[x] = max(square, rival)
-    for x in range(columns):
-        across, down = best_x[x], best_y[x]
-        turn = np.float32(0)
-        for tangent in _TANGENTS:
-            turn += np.float32(abs(down) > tangent * abs(across))
-        turn = np.float32(9) - turn if across < 0 or (across == 0 and down > 0) else turn
-        turn = np.float32(18) - turn if down < 0 and turn > 0 else turn
-        bins[x] = np.int32(turn + np.float32(LANES - 9) if turn >= 9 else turn)
-        best[x] = math.sqrt(best[x])
+def hog(padded: np.ndarray, height: int, width: int, cell: int, maps: np.ndarray) -> None:
+    """Write the features of a patch, of at least two cells a side, into the first two groups of `maps`.
+
+    `padded` is uint8 ``(planes, height + 2, pitch)``: the patch with its border repeated once, and at least
+    a vector's room to its right.
+    """
+    rows, columns = maps.shape[1:3]
+    pitch = -(-(columns + 2) * _DIRECTIONS // WIDTH) * WIDTH
+    cells, across = empty(rows + 2, pitch), _shares(width, cell)
+    cells.fill(0)
+    places = np.empty(across.shape[1], np.uint32)
+    _vote(padded, cell, columns, across, _shares(height, cell), empty(2, len(places)), places, cells)
+    _normalise(cells, 1e-4 / (4 * cell**4), _SECOND, empty(2, rows + 1, columns + 1), maps)
+
+
+@functools.lru_cache(maxsize=64)
+def _shares(length: int, cell: int) -> np.ndarray:
+    """Return four rows that describe each pixel along a side.
+
+    They hold the factor that makes a difference a gradient, the first of its two cells (cell 0 lies outside
+    the patch), and its shares of both.
+    """
+    pixels = np.arange(-(-length // WIDTH) * WIDTH)
+    first, rest = np.divmod((pixels + 0.5) / cell + 0.5, 1)
+    gain = np.where(np.isin([first, first + 1], (1, length // cell)), 8 / 7, 1) / cell
+    table = empty(4, len(pixels))
+    table[:] = np.where(np.isin(pixels, (0, length - 1)), 1, 0.5), first, *(gain * [1 - rest, rest])
+    return table
 
 
 @kernel
-def _histograms(patch: np.ndarray, cell: int) -> np.ndarray:
-    """Return ``(rows + 2, columns + 2, 2 * LANES)``: opposite directions share a lane of the two vectors."""
-    width = patch.shape[2]
-    rows, columns = patch.shape[1] // cell, width // cell
-    cells = np.zeros((rows + 2, columns + 2, 2 * LANES), np.float32)
-    line = np.zeros((columns + 2) * 2 * LANES, np.float32)
-    work, bins = np.zeros((4, width), np.float32), np.empty(width, np.uint32)
-    offsets, shares = np.empty(width, np.uint32), np.empty(width, np.float32)
-    for x in range(width):
-        place = (x + 0.5) / cell + 0.5
-        offsets[x], shares[x] = int(place) * 2 * LANES, place - int(place)
-    for y in range(rows * cell):
-        _row_gradients(patch, y, work, bins)
-        # Neighbours often share a bin; striding keeps each sum from waiting for the one before.
+def _vote(
+    padded: np.ndarray,
+    cell: int,
+    columns: int,
+    across: np.ndarray,
+    down: np.ndarray,
+    votes: np.ndarray,
+    places: np.ndarray,
+    cells: np.ndarray,
+) -> None:
+    """Add each pixel's strongest gradient to its direction in four `cells`, 18 values each."""
+    planes, height, pitch = padded.shape
+    span, line = across.shape[1], cells[0]  # row 0 lies outside the patch, and so is free to work in
+    for y in range((len(cells) - 2) * cell):
+        for x in range(0, columns * cell, WIDTH):
+            dx = dy = square = splat(0)
+            for plane in range(planes):
+                at = ((planes - 1 - plane) * height + y + 1) * pitch + x + 1  # red first: it wins ties
+                one = (load_bytes(padded, at + 1) - load_bytes(padded, at - 1)) * load(across, x)
+                other = (load_bytes(padded, at + pitch) - load_bytes(padded, at - pitch)) * load_one(down, y)
+                rival = one * one + other * other
+                dx, dy = if_greater(rival, square, one, dx), if_greater(rival, square, other, dy)
+                square = maximum(rival, square)
+            run, rise, turn = copysign(dx, 1), copysign(dy, 1), splat(0)
+            for tangent in _TANGENTS:
+                turn = if_greater(rise, run * tangent, turn + 1, turn)
+            # The trace of dy decides for a vertical gradient, which lies between two directions.
+            turn = if_greater(dy * 1e-4, dx, 9 - turn, turn)
+            turn = if_greater(0, dy * turn, _DIRECTIONS - turn, turn)
+            store_whole(places, x, load(across, span + x) * _DIRECTIONS + turn)
+            magnitude = sqrt(square)
+            store(votes, x, magnitude * load(across, 2 * span + x))
+            store(votes, span + x, magnitude * load(across, 3 * span + x))
+        # Neighbours often share a direction; striding keeps each sum from waiting for the one before.
         for phase in range(cell):
             for column in range(columns):
-                x = np.uintp(column * cell + phase)
-                at, right = np.uintp(offsets[x] + bins[x]), work[2, x] * shares[x]
-                line[at] += work[2, x] - right
-                line[at + np.uintp(2 * LANES)] += right
-        place = (y + 0.5) / cell + 0.5
-        row = int(place)
-        lower = np.float32((place - row) / (2 * cell * cell))
-        upper = np.float32(1 / (2 * cell * cell)) - lower
-        for at in range(0, len(line), LANES):
-            value = load(line, (at,))
-            store(cells, (row, 0, at), load(cells, (row, 0, at)) + value * upper)
-            store(cells, (row + 1, 0, at), load(cells, (row + 1, 0, at)) + value * lower)
-            store(line, (at,), zeros())
-    return cells
+                pixel = np.uintp(column * cell + phase)
+                place = places[pixel]
+                line[place] += votes[0, pixel]
+                line[place + np.uintp(_DIRECTIONS)] += votes[1, pixel]
+        upper = np.intp(down[1, y]) * len(line)
+        lower, upper_share, lower_share = upper + len(line), down[2, y], down[3, y]
+        for at in range(0, len(line), WIDTH):
+            value = load(line, at)
+            store(cells, upper + at, load(cells, upper + at) + value * upper_share)
+            store(cells, lower + at, load(cells, lower + at) + value * lower_share)
+            store(line, at, splat(0))
 
 
 @kernel
-def hog(patch: np.ndarray, cell: int, maps: np.ndarray) -> None:
-    """Write the features of a patch, of at least two cells a side, into the first two groups of `maps`."""
-    cells = _histograms(patch, cell)
-    rows, columns = maps.shape[1:3]
-    energy = np.empty((rows, columns), np.float32)
+def _normalise(
+    cells: np.ndarray, floor: float, second: np.ndarray, work: np.ndarray, maps: np.ndarray
+) -> None:
+    """Scale each cell by the energy of its four 2 x 2 groups, cap it, and add the results up."""
+    _, rows, columns, _ = maps.shape
+    pitch, stride = cells.shape[1], columns + 1
+    norms = (rows + 1) * stride  # where they start in `work`, after the energies
+    directed, undirected = load(second, 0), load(second, WIDTH)
     for y in range(rows):
         for x in range(columns):
-            one, other = load(cells, (y + 1, x + 1, 0)), load(cells, (y + 1, x + 1, LANES))
-            if y == 0 or x == 0 or y == rows - 1 or x == columns - 1:
-                gain = (8 / 7 if y == 0 or y == rows - 1 else 1) * (
-                    8 / 7 if x == 0 or x == columns - 1 else 1
-                )
-                one, other = one * gain, other * gain
-                store(cells, (y + 1, x + 1, 0), one)
-                store(cells, (y + 1, x + 1, LANES), other)
-            energy[y, x] = total((one + other) * (one + other))
-    norms = np.empty((rows + 1, columns + 1), np.float32)
-    floor = np.float32(1e-4 / (4 * cell**4))
+            at = (y + 1) * pitch + (x + 1) * _DIRECTIONS
+            both = (load(cells, at - 2) + load(cells, at + 7)) * undirected
+            work[0, y, x] = total(both * both)
+            store(maps, ((rows + y) * columns + x) * WIDTH, both + load(cells, at + WIDTH) * directed)
     for y in range(rows + 1):
-        top = min(max(y - 1, 0), rows - 2)
-        upper, lower = energy[top], energy[top + 1]
-        for x in range(columns - 1):
-            norms[y, x + 1] = np.float32(1) / math.sqrt(
-                upper[x] + upper[x + 1] + lower[x] + lower[x + 1] + floor
+        top = 0 if y == 0 else rows - 2 if y == rows else y - 1
+        for x in range(0, columns - 1, WIDTH):
+            at = top * stride + x
+            energy = (
+                load(work, at) + load(work, at + 1) + load(work, at + stride) + load(work, at + stride + 1)
             )
-        norms[y, 0], norms[y, columns] = norms[y, 1], norms[y, columns - 1]
-    channels = np.empty((columns, 3 * LANES), np.float32)
+            store(work, norms + y * stride + x + 1, 1 / sqrt(energy + floor))
+        work[1, y, 0], work[1, y, columns] = work[1, y, 1], work[1, y, columns - 1]
     for y in range(rows):
         for x in range(columns):
-            one, other = load(cells, (y + 1, x + 1, 0)), load(cells, (y + 1, x + 1, LANES))
-            ones = others = boths = zeros()
+            at = (y * columns + x) * WIDTH
+            low = load(cells, (y + 1) * pitch + (x + 1) * _DIRECTIONS)
+            high = load(maps, rows * columns * WIDTH + at)
+            lows = highs = texture = splat(0)
             for group in range(4):
-                norm = norms[np.uintp(y + 1 - group % 2), np.uintp(x + 1 - group // 2)]
-                first, second = minimum(one * norm, 0.2), minimum(other * norm, 0.2)
-                ones, others, boths = (
-                    ones + first,
-                    others + second,
-                    boths + minimum((one + other) * norm, 0.2),
-                )
-                channels[x, 2 * LANES + 4 + group] = np.float32(0.2357) * total(first + second)
-            store(channels, (x, 0), ones * 0.5)
-            store(channels, (x, 9), others * 0.5)
-            store(channels, (x, 18), boths * 0.5)
-            for group in range(4):
-                channels[x, 27 + group] = channels[x, 2 * LANES + 4 + group]
-        for x in range(columns):
-            store(maps, (0, y, x, 0), load(channels, (x, 0)))
-            store(maps, (1, y, x, 0), load(channels, (x, LANES)))
+                norm = load_one(work, norms + (y + 1 - (group & 1)) * stride + x + 1 - (group >> 1))
+                one, other = minimum(low * norm, _CAP), minimum(high * norm, _CAP)
+                lows, highs = lows + one, highs + other
+                texture += load(second, (2 + group) * WIDTH) * total(one + other * directed)
+            store(maps, at, lows * 0.5)
+            store(maps, rows * columns * WIDTH + at, highs * 0.5 + texture)

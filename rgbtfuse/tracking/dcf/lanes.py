@@ -1,132 +1,105 @@
-"""Short float32 vectors for kernels.
+"""The operations on `core.lanes` values that feature maps need beyond arithmetic, and aligned memory."""
 
-Numba vectorises only long inner loops, and feature maps want a few channels held in registers. Inside a
-kernel, `load` gives a value that adds, subtracts and multiplies lane by lane, with another or with a number.
-LLVM maps it to whatever vector registers the processor has.
-"""
-
-import operator
-from collections.abc import Callable
+import math
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic
 
-LANES = 16
-
-
-class _Vector(types.Type):
-    def __init__(self, count: int) -> None:
-        super().__init__(f"float32x{count}")
-        self.count = count
+from rgbtfuse.core.lanes import _LANES, _VECTOR, WIDTH, _address, _lanewise, _llvm
 
 
-@register_model(_Vector)
-class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, vector: _Vector) -> None:
-        super().__init__(manager, vector, ir.VectorType(ir.FloatType(), vector.count))
+def empty(*shape: int) -> np.ndarray:
+    """Return a new float32 array that starts on a cache line, with room for a vector to overrun its end."""
+    room = np.empty(math.prod(shape) + 2 * WIDTH, np.float32)
+    return np.ndarray(shape, np.float32, room, -room.ctypes.data % (4 * WIDTH))
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any, vector: _Vector) -> Any:
-    array_type, index_type = signature.args[:2]
-    array = context.make_array(array_type)(context, builder, values[0])
-    parts = zip(cgutils.unpack_tuple(builder, values[1]), index_type, strict=True)
-    index = [context.cast(builder, value, kind, types.intp) for value, kind in parts]
-    item = cgutils.get_item_pointer(context, builder, array_type, array, index)
-    return builder.bitcast(item, context.get_value_type(vector).as_pointer())
-
-
-def _shuffle(builder: Any, value: Any, order: list[int]) -> Any:
-    return builder.shuffle_vector(value, value, ir.Constant(ir.VectorType(ir.IntType(32), len(order)), order))
-
-
-def _broadcast(context: Any, builder: Any, value: Any, kind: Any, vector: _Vector) -> Any:
-    if kind == vector:
-        return value
-    number = context.cast(builder, value, kind, types.float32)
-    first = builder.insert_element(context.get_value_type(vector)(None), number, ir.IntType(32)(0))
-    return _shuffle(builder, first, [0] * vector.count)
-
-
-def _loader(vector: _Vector) -> Any:
-    @intrinsic
-    def load(typing: Any, array: Any, index: Any) -> Any:
-        """Read consecutive float32 values, from ``array[index]`` on. Bounds are not checked."""
-
-        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            return builder.load(_address(context, builder, signature, values, vector), align=4)
-
-        return (vector(array, index), generate) if array.dtype == types.float32 else None
-
-    return load
-
-
-load = _loader(_Vector(LANES))
-load_four = _loader(_Vector(4))
+def _shuffle(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
+    return builder.shuffle_vector(first, second, ir.VectorType(ir.IntType(32), len(order))(order))
 
 
 @intrinsic
-def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
-    """Write a vector, from ``array[index]`` on. Bounds are not checked."""
+def load_bytes(_: Any, array: Any, index: Any) -> Any:
+    """Read `WIDTH` values from a contiguous uint8 array, from a flat index on. Bounds are not checked."""
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, signature, values, vector), align=4)
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        address = _address(context, builder, array, *values, ir.VectorType(ir.IntType(8), WIDTH))
+        return builder.uitofp(builder.load(address, align=1), _VECTOR)
 
-    return (types.void(array, index, vector), generate) if array.dtype == types.float32 else None
-
-
-@intrinsic
-def zeros(typing: Any) -> Any:
-    """Return `LANES` zeros."""
-    vector = _Vector(LANES)
-    return vector(), lambda context, *_: context.get_value_type(vector)(None)
+    return (_LANES(array, types.intp), generate) if array.dtype == types.uint8 else None
 
 
 @intrinsic
-def total(typing: Any, vector: Any) -> Any:
+def store_whole(_: Any, array: Any, index: Any, value: Any) -> Any:
+    """Write `WIDTH` values, without their fractions, to a contiguous array of integers that they fit."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> None:
+        item = ir.VectorType(ir.IntType(array.dtype.bitwidth), WIDTH)
+        whole = builder.trunc(builder.fptosi(values[2], ir.VectorType(ir.IntType(32), WIDTH)), item)
+        builder.store(whole, _address(context, builder, array, *values[:2], item), align=1)
+
+    return types.void(array, types.intp, _LANES), generate
+
+
+@intrinsic
+def floor(_: Any, value: Any) -> Any:
+    """Round each lane down."""
+    return _lanewise(_llvm("floor"), value)
+
+
+@intrinsic
+def if_greater(_: Any, first: Any, second: Any, then: Any, otherwise: Any) -> Any:
+    """Return `then` in the lanes where ``first > second``, and `otherwise` in the rest."""
+
+    def emit(builder: Any, a: Any, b: Any, *choices: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", a, b), *choices)
+
+    return _lanewise(emit, first, second, then, otherwise)
+
+
+@intrinsic
+def minimum(_: Any, first: Any, second: Any) -> Any:
+    """Return the smaller value in each lane."""
+    return _lanewise(
+        lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b), first, second
+    )
+
+
+@intrinsic
+def total(_: Any, value: Any) -> Any:
     """Add the lanes up, in a fixed order."""
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        value, count = values[0], vector.count
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        summed, count = values[0], WIDTH
         while count := count // 2:
-            halves = (_shuffle(builder, value, list(range(start, start + count))) for start in (0, count))
-            value = builder.fadd(*halves)
-        return builder.extract_element(value, ir.IntType(32)(0))
+            halves = (list(range(start, start + count)) for start in (0, count))
+            summed = builder.fadd(*(_shuffle(builder, summed, summed, half) for half in halves))
+        return builder.extract_element(summed, ir.IntType(32)(0))
 
-    return types.float32(vector), generate
-
-
-def _lane_by_lane(instruction: Callable[[Any, Any, Any], Any]) -> Any:
-    @intrinsic
-    def apply(typing: Any, left: Any, right: Any) -> Any:
-        vector = left if isinstance(left, _Vector) else right
-
-        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            operands = zip(values, signature.args, strict=True)
-            return instruction(builder, *(_broadcast(context, builder, *each, vector) for each in operands))
-
-        return vector(left, right), generate
-
-    return apply
+    return types.float32(_LANES), generate
 
 
-minimum = _lane_by_lane(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
+@intrinsic
+def transpose(_: Any, source: Any, first: Any, pitch: Any, out: Any, start: Any) -> Any:
+    """Write the columns of `WIDTH` vectors, `pitch` apart from ``source[first]``, in a row from ``out[start]``."""
 
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> None:
+        def places(kind: Any, array: Any, index: Any, step: Any) -> list[Any]:
+            indices = (builder.add(index, builder.mul(step, index.type(row))) for row in range(WIDTH))
+            return [_address(context, builder, kind, array, each) for each in indices]
 
-def _define(operators: tuple[Any, ...], instruction: str) -> None:
-    apply = _lane_by_lane(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=("contract",)))
+        rows = [builder.load(place, align=4) for place in places(source, *values[:3])]
+        for bit in (1, 2, 4, 8):  # trade one bit of the row's number for the same bit of the lane's
+            low = [lane - bit + WIDTH if lane & bit else lane for lane in range(WIDTH)]
+            high = [index + bit for index in low]
+            rows = [
+                _shuffle(builder, rows[row & ~bit], rows[row | bit], high if row & bit else low)
+                for row in range(WIDTH)
+            ]
+        for row, place in zip(rows, places(out, *values[3:], values[4].type(WIDTH)), strict=True):
+            builder.store(row, place, align=4)
 
-    def choose(left, right):  # type: ignore[no-untyped-def]  # Numba wants the lambda's very signature
-        if isinstance(left, _Vector) or isinstance(right, _Vector):
-            return lambda left, right: apply(left, right)
-        return None
-
-    for each in operators:
-        overload(each)(choose)
-
-
-_define((operator.add, operator.iadd), "fadd")
-_define((operator.sub,), "fsub")
-_define((operator.mul,), "fmul")
+    return types.void(source, types.intp, types.intp, out, types.intp), generate

@@ -50,44 +50,40 @@ def add(responses: Sequence[np.ndarray]) -> np.ndarray:
 def find_peak(response: np.ndarray, n: int) -> Peak:
     """Return the highest point of a response, to a fraction of a cell of its ``n x n`` grid."""
     row, column = divmod(int(on_grid(response, n).argmax()), n)
-    return Peak(*_climb(response, column / n, row / n))
+    height, x, y = _climb(response, column / n, row / n, np.empty((2, 3, len(response)), np.float32))
+    return Peak(height, (x + 0.5) % 1 - 0.5, (y + 0.5) % 1 - 0.5)
 
 
-@kernel
-def _derivatives(turns: float, out: np.ndarray) -> None:
-    """Fill ``(3, 2h)`` with the waves at one place, and their first two derivatives by the angle."""
-    for k in range(out.shape[1] // 2):
-        cos, sin = math.cos(2 * math.pi * k * turns), math.sin(2 * math.pi * k * turns)
-        out[0, 2 * k], out[0, 2 * k + 1] = cos, sin
-        out[1, 2 * k], out[1, 2 * k + 1] = -k * sin, k * cos
-        out[2, 2 * k], out[2, 2 * k + 1] = -k * k * cos, -k * k * sin
-
-
-@kernel(fastmath={"contract"})
-def _climb(response: np.ndarray, x: float, y: float) -> tuple[float, float, float]:
+@kernel(fastmath={"contract", "reassoc", "nsz"})
+def _climb(response: np.ndarray, x: float, y: float, basis: np.ndarray) -> tuple[float, float, float]:
     """Take Newton steps from a point; return where they end, or the start if that is higher."""
-    side = len(response)
-    across, down = np.empty((3, side), np.float32), np.empty((3, side), np.float32)
-    start = (0.0, x, y)
+    side, start = len(response), (0.0, x, y)
     for step in range(NEWTON_STEPS + 1):
-        _derivatives(x, across)
-        _derivatives(y, down)
+        # The waves along x and along y, and their first two derivatives by the angle.
+        for axis in range(2):
+            angle = 2 * math.pi * (y if axis else x)
+            turn_cos, turn_sin, cos, sin = math.cos(angle), math.sin(angle), 1.0, 0.0
+            for k in range(side >> 1):
+                even, odd = cos, sin
+                for order in range(3):
+                    basis[axis, order, 2 * k], basis[axis, order, 2 * k + 1] = even, odd
+                    even, odd = -k * odd, k * even
+                cos, sin = cos * turn_cos - sin * turn_sin, sin * turn_cos + cos * turn_sin
         height = dx = dy = dxx = dxy = dyy = 0.0
         for u in range(side):
             value = slope = curve = np.float32(0)
             for v in range(side):
-                value += response[u, v] * across[0, v]
-                slope += response[u, v] * across[1, v]
-                curve += response[u, v] * across[2, v]
-            height, dx, dxx = height + value * down[0, u], dx + slope * down[0, u], dxx + curve * down[0, u]
-            dy, dxy, dyy = dy + value * down[1, u], dxy + slope * down[1, u], dyy + value * down[2, u]
+                value += response[u, v] * basis[0, 0, v]
+                slope += response[u, v] * basis[0, 1, v]
+                curve += response[u, v] * basis[0, 2, v]
+            wave, rise, bend = basis[1, 0, u], basis[1, 1, u], basis[1, 2, u]
+            height, dx, dxx = height + value * wave, dx + slope * wave, dxx + curve * wave
+            dy, dxy, dyy = dy + value * rise, dxy + slope * rise, dyy + value * bend
         if step == 0:
             start = (height, x, y)
         determinant = 2 * math.pi * (dxx * dyy - dxy * dxy)
         step_x, step_y = (dyy * dx - dxy * dy) / determinant, (dxx * dy - dxy * dx) / determinant
-        if step == NEWTON_STEPS or not abs(step_x) + abs(step_y) > 1e-6:
+        if step == NEWTON_STEPS or not 1e-12 < step_x * step_x + step_y * step_y < math.inf:
             break
         x, y = x - step_x, y - step_y
-    if not height >= start[0]:
-        height, x, y = start
-    return height, (x + 0.5) % 1 - 0.5, (y + 0.5) % 1 - 0.5
+    return (height, x, y) if height >= start[0] else start

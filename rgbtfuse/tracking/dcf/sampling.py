@@ -10,8 +10,12 @@ import cv2
 import numpy as np
 
 from rgbtfuse.core.kernels import kernel
+from rgbtfuse.core.lanes import WIDTH, load, load_one, splat, store
 from rgbtfuse.tracking.contract import Box, View
-from rgbtfuse.tracking.dcf.lanes import load_four, store
+from rgbtfuse.tracking.dcf.lanes import empty, load_bytes, store_whole, transpose
+
+_TAPS = 3
+"""Pixels are weighed in runs of this many: one run serves every shrinkage up to two."""
 
 
 def round_half_up(value: float) -> int:
@@ -40,15 +44,23 @@ class Sampler:
             pixels = self._view.window(*self._corners)
             if self._grey and pixels.ndim == 3:
                 pixels = cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY)
-            # Kernels are compiled anew for read-only arrays.
-            self.pixels = np.require(np.atleast_3d(pixels), requirements="CW")
+            # The kernel reads whole vectors, and so past the last pixel.
+            self.pixels = np.empty(pixels.size + WIDTH, np.uint8)[:-WIDTH].reshape(*pixels.shape[:2], -1)
+            self.pixels[:] = np.atleast_3d(pixels)
 
     def cut(self, region: Box, columns: int, rows: int, *, average: bool = True) -> np.ndarray:
         """Resample a covered region: bilinearly, or with `average` by area where it shrinks."""
         left, top, width, height = region
-        across = _taps(float(left), width / columns, columns, average, self._corners[0], self._corners[2])
-        down = _taps(float(top), height / rows, rows, average, self._corners[1], self._corners[3])
-        return _resample(self.pixels, *across, *down)
+        x0, y0, x1, y1 = self._corners
+        planes = self.pixels.shape[2]
+        lefts, across = _taps(left - x0, width / columns, columns, average, x1 - x0, planes)
+        tops, down = _taps(top - y0, height / rows, rows, average, y1 - y0, (x1 - x0) * planes)
+        work = empty(2, (x1 - x0) * planes // WIDTH + 2, WIDTH, WIDTH)
+        patch = np.empty((planes, tops.shape[1], lefts.shape[1]), np.uint8)
+        _resample(
+            self.pixels, lefts, across, tops, down, work[0], work[1], empty(lefts.shape[1], WIDTH), patch
+        )
+        return patch[:, :rows, :columns]
 
     def is_blank(self) -> bool:
         """Return whether the window is of one colour throughout."""
@@ -65,63 +77,71 @@ class Sampler:
         return x0, y0, x1, y1
 
 
-@kernel
 def _taps(
-    start: float, step: float, count: int, average: bool, low: int, high: int
+    start: float, step: float, count: int, average: bool, length: int, pitch: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return each output's first pixel in the window ``low..high``, and its weights ``(count, taps)``.
+    """Return the flat offsets and weights of each output's pixels, both ``(runs, outputs, _TAPS)``.
 
-    An output is the mean over an interval of a pixel, or of `step` pixels. The window's first and last
-    pixels reach to infinity.
+    An output is the mean over an interval of a pixel, or of `step` pixels. They come in whole vectors.
     """
-    width = max(step, 1.0) if average else 1.0
-    taps = min(math.ceil(width) + 1, high - low)
-    firsts, weights = np.empty(count, np.uintp), np.empty((count, taps), np.float32)
-    for i in range(count):
-        begin = start + (i + 0.5) * step - width / 2
-        first = min(max(math.floor(begin), low), high - taps)
-        firsts[i] = first - low
-        covered = 0.0
-        for tap in range(taps):
-            reached = 1.0 if tap == taps - 1 else min(max((first + tap + 1 - begin) / width, 0.0), 1.0)
-            weights[i, tap], covered = reached - covered, reached
-    return firsts, weights
+    width = step if average and step > 1 else 1.0
+    shape = math.ceil((width + 1) / _TAPS), -(-count // WIDTH) * WIDTH, _TAPS
+    offsets, weights = np.empty(shape, np.intp), np.empty(shape, np.float32)
+    _fill_taps(start + (step - width) / 2, step, width, length - 1, pitch, offsets, weights)
+    return offsets, weights
+
+
+@kernel(nogil=False)  # too brief to be worth handing the GIL over
+def _fill_taps(
+    start: float, step: float, width: float, last: int, pitch: int, offsets: np.ndarray, weights: np.ndarray
+) -> None:
+    for output in range(offsets.shape[1]):
+        begin = start + output * step
+        pixel, covered = math.floor(begin), 0.0
+        for run in range(len(offsets)):
+            for tap in range(_TAPS):
+                reached = (pixel + 1 - begin) / width if pixel + 1 < begin + width else 1.0
+                offsets[run, output, tap] = pitch * (0 if pixel < 0 else last if pixel > last else pixel)
+                weights[run, output, tap] = reached - covered
+                pixel, covered = pixel + 1, reached
 
 
 @kernel
 def _resample(
-    pixels: np.ndarray, lefts: np.ndarray, across: np.ndarray, tops: np.ndarray, down: np.ndarray
-) -> np.ndarray:
-    planes, rows, columns, taps = pixels.shape[2], len(tops), len(lefts), across.shape[1]
-    source = pixels.reshape(pixels.shape[0], -1)
-    begin, end = np.intp(lefts[0]) * planes, (np.intp(lefts[-1]) + taps) * planes
-    line = np.zeros(source.shape[1] + 4, np.float32)
-    used = line[begin:end]
-    row = np.empty(columns * planes + 4, np.float32)
-    patch = np.empty((planes, rows, columns), np.uint8)
-    for y in range(rows):
-        for tap in range(0, down.shape[1], 2):
-            other = min(tap + 1, down.shape[1] - 1)
-            upper, lower = (
-                source[np.intp(tops[y]) + tap, begin:end],
-                source[np.intp(tops[y]) + other, begin:end],
-            )
-            a, b = down[y, tap], down[y, other] * np.float32(other - tap)
-            kept = np.float32(tap > 0)
-            for i in range(len(used)):
-                used[i] = kept * used[i] + a * np.float32(upper[i]) + b * np.float32(lower[i])
-        # A vector holds a pixel's planes; the next store overwrites its spare lanes.
-        for x in range(columns):
-            at = np.intp(lefts[x]) * planes
-            value = load_four(line, (at,)) * across[x, 0] + 0.5
-            for tap in range(1, taps):
-                value += load_four(line, (at + tap * planes,)) * across[x, np.uintp(tap)]
-            store(row, (x * planes,), value)
-        if planes == 1:
-            for x in range(columns):
-                patch[0, y, x] = np.int32(row[x])
-        else:
-            for x in range(columns):
-                for plane in range(3):
-                    patch[plane, y, x] = np.int32(row[3 * x + plane])
-    return patch
+    pixels: np.ndarray,
+    lefts: np.ndarray,
+    across: np.ndarray,
+    tops: np.ndarray,
+    down: np.ndarray,
+    band: np.ndarray,
+    turned: np.ndarray,
+    strip: np.ndarray,
+    patch: np.ndarray,
+) -> None:
+    """Fill `patch` a vector of rows at a time: weigh rows, turn them into lanes, weigh columns, turn back."""
+    planes, rows, columns = patch.shape
+    begin, end, pitch = lefts[0, 0, 0], lefts[-1, -1, -1] + planes, len(band) * WIDTH
+    for top in range(0, rows, WIDTH):
+        for run in range(len(tops)):
+            for y in range(WIDTH):
+                first, second, third = tops[run, top + y, 0], tops[run, top + y, 1], tops[run, top + y, 2]
+                a, b, c = down[run, top + y, 0], down[run, top + y, 1], down[run, top + y, 2]
+                for x in range(begin, end, WIDTH):
+                    at = y * pitch + x - begin
+                    value = load(band, at) if run else splat(0)
+                    value += load_bytes(pixels, first + x) * a + load_bytes(pixels, second + x) * b
+                    store(band, at, value + load_bytes(pixels, third + x) * c)
+        for x in range(0, end - begin, WIDTH):
+            transpose(band, x, pitch, turned, x * WIDTH)
+        for plane in range(planes):
+            for run in range(len(lefts)):
+                for x in range(columns):
+                    value = load(strip, x * WIDTH) if run else splat(0.5)
+                    for tap in range(_TAPS):
+                        weight = load_one(across, (run * columns + x) * _TAPS + tap)
+                        value += load(turned, (lefts[run, x, tap] + plane - begin) * WIDTH) * weight
+                    store(strip, x * WIDTH, value)
+            for x in range(0, columns, WIDTH):
+                transpose(strip, x * WIDTH, WIDTH, band, 0)
+                for y in range(WIDTH):
+                    store_whole(patch, (plane * rows + top + y) * columns + x, load(band, y * WIDTH))

@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from rgbtfuse.core.settings import Settings
+from rgbtfuse.tracking.resnet import DEFAULT_WEIGHTS
 
 
 class FilterSettings(Settings):
@@ -11,4 +12,13 @@ class FilterSettings(Settings):
     colour_names: str | None = Field(
         None,
         description="Colour Names table (.npy or .mat) for LADCF and GFS-DCF, in place of soft colour bins.",
+    )
+
+
+class DeepSettings(FilterSettings):
+    """Settings of their deep variants."""
+
+    weights: str = Field(
+        DEFAULT_WEIGHTS,
+        description="ResNet-50 of the deep trackers: a name on huggingface.co, or a folder with model.safetensors.",
     )

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from rgbtfuse.core.kernels import kernel
+from rgbtfuse.core.lanes import WIDTH, load, load_one, splat, store
 from rgbtfuse.tracking.dcf.fourier import Fourier, signed_indices, waves
-from rgbtfuse.tracking.dcf.lanes import LANES, load, store, total, zeros
+from rgbtfuse.tracking.dcf.lanes import empty, total
 
 Selection = Callable[[np.ndarray], None]
 """Makes the maps of a filter sparse, in place."""
@@ -43,12 +44,16 @@ class Solver:
             started = float(iteration > 0)
             weights = np.array([lesson.inertia, penalty * started, -started], np.float32)
             stiffness = np.float32(penalty + lesson.inertia)
-            template = _fit(
+            template = empty(*sample.shape)
+            _fit(
                 sample,
                 self._label,
-                (anchor, sparse, multiplier),
+                anchor,
+                sparse,
+                multiplier,
                 weights / stiffness,
                 self._cells * stiffness,
+                template,
             )
             if iteration < len(lesson.penalties) - 1:
                 multiplier = mix(template, penalty, multiplier, started)
@@ -62,7 +67,7 @@ class Solver:
 def masking(mask: np.ndarray) -> Selection:
     """Return the selection that weights each cell by the ``(n, n)`` `mask`."""
     cells = mask.astype(np.float32)
-    return lambda maps: _weigh(maps, cells, np.ones((len(maps), LANES), np.float32))
+    return lambda maps: _weigh(maps, cells, np.ones((len(maps), WIDTH), np.float32))
 
 
 def keeping_cells(count: int, threshold: float) -> Selection:
@@ -101,56 +106,64 @@ def _shrinkage(energies: np.ndarray, count: int, threshold: float) -> np.ndarray
     return weights
 
 
-@kernel
 def mix(spectrum: np.ndarray, weight: float, other: np.ndarray, other_weight: float) -> np.ndarray:
     """Replace `spectrum` by its weighted sum with `other`, and return it."""
-    for at in range(0, spectrum.size, LANES):
-        index = (0, 0, 0, at)
-        store(spectrum, index, load(spectrum, index) * weight + load(other, index) * other_weight)
+    _mix(spectrum, float(weight), other, float(other_weight))
     return spectrum
 
 
-@kernel
 def _energies(maps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the squared norm of each cell ``(n, n)`` and of each channel ``(groups, LANES)``."""
-    groups, n = maps.shape[:2]
-    cells, channels = np.zeros((n, n), np.float32), np.empty((groups, LANES), np.float32)
-    for group in range(groups):
-        summed = zeros()
-        for y in range(n):
-            for x in range(n):
-                value = load(maps, (group, y, x, 0))
-                summed += value * value
-                cells[y, x] += total(value * value)
-        store(channels, (group, 0), summed)
+    """Return the squared norm of each cell ``(n, n)`` and of each channel ``(groups, WIDTH)``."""
+    cells, channels = np.zeros(maps.shape[1:3], np.float32), np.empty((len(maps), WIDTH), np.float32)
+    _add_squares(maps, cells.ravel(), channels)
     return cells, channels
+
+
+@kernel
+def _mix(spectrum: np.ndarray, weight: float, other: np.ndarray, other_weight: float) -> None:
+    for at in range(0, spectrum.size, WIDTH):
+        store(spectrum, at, load(spectrum, at) * weight + load(other, at) * other_weight)
+
+
+@kernel
+def _add_squares(maps: np.ndarray, cells: np.ndarray, channels: np.ndarray) -> None:
+    for group in range(len(maps)):
+        summed = splat(0)
+        for cell in range(len(cells)):
+            value = load(maps, (group * len(cells) + cell) * WIDTH)
+            summed += value * value
+            cells[cell] += total(value * value)
+        store(channels, group * WIDTH, summed)
 
 
 @kernel
 def _weigh(maps: np.ndarray, cells: np.ndarray, channels: np.ndarray) -> None:
     for group in range(len(maps)):
-        for y in range(len(cells)):
-            for x in range(len(cells)):
-                store(
-                    maps,
-                    (group, y, x, 0),
-                    load(maps, (group, y, x, 0)) * load(channels, (group, 0)) * cells[y, x],
-                )
+        for cell in range(cells.size):
+            at = (group * cells.size + cell) * WIDTH
+            store(maps, at, load(maps, at) * load(channels, group * WIDTH) * load_one(cells, cell))
 
 
 @kernel
 def _fit(
-    sample: np.ndarray, label: np.ndarray, priors: tuple[np.ndarray, ...], weights: np.ndarray, ridge: float
-) -> np.ndarray:
-    """Solve each frequency's least squares, near the weighted sum of three `priors`, by Sherman-Morrison."""
-    groups, side = sample.shape[:2]
-    out = np.empty_like(sample)
-    (first, second, third), (one, two, three) = priors, weights
+    sample: np.ndarray,
+    label: np.ndarray,
+    first: np.ndarray,
+    second: np.ndarray,
+    third: np.ndarray,
+    weights: np.ndarray,
+    ridge: float,
+    out: np.ndarray,
+) -> None:
+    """Solve each frequency's least squares, near the weighted sum of three spectra, by Sherman-Morrison."""
+    groups, side, _, _ = sample.shape
+    one, two, three = load_one(weights, 0), load_one(weights, 1), load_one(weights, 2)
     for u in range(side):
         for v in range(0, side, 2):
-            power = along_real = along_imag = zeros()
+            power = along_real = along_imag = splat(0)
             for group in range(groups):
-                real, imag = (group, u, v, 0), (group, u, v + 1, 0)
+                real = ((group * side + u) * side + v) * WIDTH
+                imag = real + WIDTH
                 a, b = load(sample, real), load(sample, imag)
                 c = load(first, real) * one + load(second, real) * two + load(third, real) * three
                 d = load(first, imag) * one + load(second, imag) * two + load(third, imag) * three
@@ -161,10 +174,10 @@ def _fit(
                 along_imag += a * d - b * c
             # The prior moves along the sample by the response that it still lacks.
             gain = np.float32(1) / (total(power) + ridge)
-            e, f = (label[u // 2, v // 2] - total(along_real)) * gain, -total(along_imag) * gain
+            e, f = (label[u >> 1, v >> 1] - total(along_real)) * gain, -total(along_imag) * gain
             for group in range(groups):
-                real, imag = (group, u, v, 0), (group, u, v + 1, 0)
+                real = ((group * side + u) * side + v) * WIDTH
+                imag = real + WIDTH
                 a, b = load(sample, real), load(sample, imag)
                 store(out, real, load(out, real) + a * e - b * f)
                 store(out, imag, load(out, imag) + a * f + b * e)
-    return out

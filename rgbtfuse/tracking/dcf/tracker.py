@@ -20,6 +20,10 @@ _SPARE = 0.04
 """Fetched around the search window, as a share of its side, so that training seldom needs a second window."""
 
 
+def _is_grey(image: np.ndarray) -> bool:
+    return np.array_equal(image[..., 1], image[..., 2])
+
+
 class FilterTracker(WindowTracker):
     """A correlation-filter tracker. A subclass supplies its blocks, the finest grid first."""
 
@@ -52,8 +56,9 @@ class FilterTracker(WindowTracker):
         span = template.side * template.scale
         sampler = Sampler(view)
         sampler.cover((self._centre[0] - span / 2, self._centre[1] - span / 2, span, span))
-        self._grey = np.array_equal(
-            sampler.pixels[..., -1], sampler.pixels[..., sampler.pixels.shape[2] // 2]
+        # Colour near the target settles it without making the whole frame.
+        self._grey = sampler.pixels.shape[2] == 1 or (
+            _is_grey(sampler.pixels) and _is_grey(view.window(0, 0, view.shape[1], view.shape[0]))
         )
         self.blocks = self.make_blocks(box, template, None if self._grey else self._colours)
         self._widest = max(self.blocks, key=lambda block: block.side * block.scale)
