@@ -14,6 +14,7 @@ from rgbtfuse.workflows.synthetic.street import FIGURE, HEIGHT, WIDTH, Outfit
 FRAMES = 336
 """Enough for the whole EAO interval of VOT-RGBT2019."""
 SIZE = 384, 288
+FPS = 30
 
 Stretch = tuple[float, float]
 """The middle and the half-width of a part of the street."""
