@@ -10,10 +10,13 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from rgbtfuse.core.kernels import subkernel
 
 WIDTH = 16
 Lanes = Any
@@ -79,6 +82,14 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
         builder.store(values[2], _address(context, builder, array, *values[:2]), align=4)
 
     return (types.void(array, types.intp, _LANES), generate) if _holds_lanes(array) else None
+
+
+@subkernel
+def aligned_empty(count: int) -> np.ndarray:
+    """Return float32 working space in which no `load` at a multiple of `WIDTH` straddles two cache lines."""
+    spare = np.empty(count + WIDTH, np.float32)
+    start = -np.intp(spare.ctypes.data) // 4 % WIDTH
+    return spare[start : start + count]
 
 
 def _lanewise(emit: Callable[..., Any], *kinds: Any) -> Any:

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rgbtfuse.core.kernels import kernel, subkernel
-from rgbtfuse.core.lanes import WIDTH, Lanes, load, load_one, splat, store
+from rgbtfuse.core.lanes import WIDTH, Lanes, aligned_empty, load, load_one, splat, store
 from rgbtfuse.core.parallel import map_threads
 from rgbtfuse.fusion.latlrr.grid import patch_axis, reflected
 from rgbtfuse.fusion.latlrr.norms import norm_scratch, patch_norms
@@ -173,8 +173,8 @@ def _fuse_strip(
     groups = plan.strip_rows // plan.group_rows
 
     bands = np.empty((sources, points, band_rows * row + WIDTH), np.float32)
-    patches = np.empty((4 * sources + 1) * patch, np.float32)  # four rows of each source, then their blend
-    products = np.empty((points + 1) * patch, np.float32)
+    patches = aligned_empty((4 * sources + 1) * patch)  # four rows of each source, then their blend
+    products = aligned_empty((points + 1) * patch)
     weights = np.empty((sources + 1) * WIDTH, np.float32)
     scratch = norm_scratch(size)
 

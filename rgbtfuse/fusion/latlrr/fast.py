@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rgbtfuse.core.kernels import kernel, subkernel
-from rgbtfuse.core.lanes import WIDTH, load, maximum, splat, sqrt, store
+from rgbtfuse.core.lanes import WIDTH, aligned_empty, load, maximum, splat, sqrt, store
 from rgbtfuse.fusion.latlrr.grid import patch_axis, reflected
 from rgbtfuse.fusion.latlrr.model import Model
 from rgbtfuse.fusion.latlrr.norms import norm_scratch, patch_norms
@@ -131,7 +131,7 @@ def _lattice_ratios(
     # The last `size` pixel rows, as (row, x % step, x // step): one pixel of each patch is contiguous.
     across = columns + size
     phases = np.zeros(size * step * across, np.float32)
-    patches = np.empty(size * size * WIDTH, np.float32)
+    patches = aligned_empty(size * size * WIDTH)
     scratch = norm_scratch(size)
     for row in range(rows):
         for y in range(row * step + size - step if row else 0, row * step + size):

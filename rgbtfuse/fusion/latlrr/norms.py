@@ -8,7 +8,7 @@ poles, and each term is a short recurrence.
 import numpy as np
 
 from rgbtfuse.core.kernels import subkernel
-from rgbtfuse.core.lanes import WIDTH, Lanes, copysign, load, maximum, splat, sqrt, store
+from rgbtfuse.core.lanes import WIDTH, Lanes, aligned_empty, copysign, load, maximum, splat, sqrt, store
 
 
 def _square_root_weights(poles: np.ndarray) -> np.ndarray:
@@ -26,7 +26,7 @@ _TINY = 1e-10
 @subkernel
 def norm_scratch(size: int) -> np.ndarray:
     """Return the working space that `patch_norms` needs."""
-    return np.empty((size * size + 2 * max(size, _POLES.size)) * WIDTH, np.float32)
+    return aligned_empty((size * size + 2 * max(size, _POLES.size)) * WIDTH)
 
 
 @subkernel

@@ -73,8 +73,8 @@ class Mdlatlrr(Method):
             self._fusion = FastFusion(model, size, stride)
         else:
             raise InputError(
-                f"The projection {settings.projection} is {model.misfit:.0%} from the model that precision fast "
-                f"uses, over the limit of {_MAX_MISFIT:.0%}. Set precision to exact."
+                f"The projection {settings.projection} is {model.misfit:.0%} from the model that "
+                f"precision fast uses, over the limit of {_MAX_MISFIT:.0%}. Set precision to exact."
             )
         self._gains = (
             range(settings.levels, 0, -1) if settings.gains == "published" else [1] * settings.levels
