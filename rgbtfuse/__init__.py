@@ -13,4 +13,15 @@ Boxes are ``(x, y, width, height)``, 0-based::
 
 import lazy_loader
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+from rgbtfuse.core.errors import opencv_repair
+
+_load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+
+
+def __getattr__(name: str) -> object:
+    try:
+        return _load(name)
+    except ImportError as error:
+        if repair := opencv_repair(error):
+            error.add_note(repair)
+        raise

@@ -8,7 +8,7 @@ from typing import Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from rgbtfuse.core.errors import RgbtfuseError
+from rgbtfuse.core.errors import RgbtfuseError, opencv_repair
 
 # Each name is a module of this package whose `command` is a function, or a Typer of subcommands.
 COMMANDS = {
@@ -57,5 +57,15 @@ def main() -> None:
     try:
         group(prog_name="rgbtfuse")
     except (RgbtfuseError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
-        sys.exit(2)
+        _fail(str(error))
+    except MemoryError:
+        _fail("There is not enough memory for these inputs. Use smaller ones, or fewer workers.")
+    except ImportError as error:
+        if (repair := opencv_repair(error)) is None:
+            raise
+        _fail(repair)
+
+
+def _fail(message: str) -> None:
+    print(f"Error: {message}", file=sys.stderr)
+    sys.exit(2)

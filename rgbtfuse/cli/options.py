@@ -11,17 +11,11 @@ import typer
 from pydantic.fields import FieldInfo
 
 from rgbtfuse.core.errors import InputError, unknown_name
-from rgbtfuse.core.settings import Settings, read_yaml
+from rgbtfuse.core.settings import Settings, mentions, read_yaml
 
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace outputs that exist.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 _Config = Annotated[Path | None, typer.Option(help="YAML file of settings. Flags override it.")]
-
-
-def _mentions(annotation: Any, origin: Any) -> bool:
-    return typing.get_origin(annotation) is origin or any(
-        _mentions(argument, origin) for argument in typing.get_args(annotation)
-    )
 
 
 def _flag(name: str, field: FieldInfo) -> inspect.Parameter:
@@ -50,7 +44,7 @@ def with_settings(*models: type[Settings]) -> Callable[[Callable[..., None]], Ca
                 raise InputError(f"{config}: {unknown_name('setting', name, fields)}")
             for name, field in fields.items():
                 if (value := arguments.pop(name)) is not None:
-                    settings[name] = value.split(",") if _mentions(field.annotation, tuple) else value
+                    settings[name] = value.split(",") if mentions(field.annotation, tuple) else value
             command(settings=settings, **arguments)
 
         own = inspect.signature(command).parameters

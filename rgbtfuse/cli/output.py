@@ -2,10 +2,14 @@
 
 import json
 import sys
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 from rgbtfuse.core.progress import Progress
+
+_QUIET_SECONDS = 0.5
 
 
 def note(message: str) -> None:
@@ -34,18 +38,43 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], title: 
 
 @contextmanager
 def progress_bar(description: str) -> Iterator[Progress]:
-    """Yield a progress callback that draws a bar on stderr."""
+    """Yield a progress callback that draws a bar on stderr, once the job has run for a moment."""
+    start = time.monotonic()
+    bar: Any = None
+
+    def report(done: int, total: int | None) -> None:
+        nonlocal bar
+        if bar is None and time.monotonic() - start > _QUIET_SECONDS and done != total:
+            bar = _start_bar(description)
+        if bar is not None:
+            bar.update(bar.task_ids[0], completed=done, total=total)
+
+    try:
+        yield report
+    except BaseException:
+        if bar is not None:
+            bar.live.transient = True  # the error message stands alone
+        raise
+    finally:
+        if bar is not None:
+            bar.live.stop()
+            if not (bar.console.is_terminal or bar.live.transient):
+                note("")
+
+
+def _start_bar(description: str) -> Any:
     from rich import progress
     from rich.console import Console
 
-    columns = (
+    bar = progress.Progress(
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),
         progress.MofNCompleteColumn(),
         progress.TimeRemainingColumn(elapsed_when_finished=True),
+        console=Console(stderr=True),
+        refresh_per_second=4,
+        redirect_stdout=False,
     )
-    with progress.Progress(
-        *columns, console=Console(stderr=True), refresh_per_second=4, redirect_stdout=False
-    ) as bar:
-        task = bar.add_task(description, total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
+    bar.add_task(description, total=None)
+    bar.start()
+    return bar

@@ -33,3 +33,15 @@ def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
         raise InputError(f"{purpose} needs the {extra!r} extra. {install_hint(extra)}") from error
+
+
+def opencv_repair(error: ImportError) -> str | None:
+    """Return the message with the command that repairs OpenCV, if `error` says that it cannot load."""
+    if any(library in str(error) for library in ("libGL", "libglib", "libgthread", "libxcb")):
+        return (
+            f"OpenCV needs a system library ({error}). Run: sudo apt-get install libgl1 libglib2.0-0\n"
+            "Or, without root: pip install --force-reinstall --no-deps opencv-python-headless"
+        )
+    if error.name == "cv2":
+        return f"OpenCV is broken ({error}). Run: pip install --force-reinstall --no-deps opencv-python"
+    return None

@@ -1,8 +1,10 @@
 """Settings models, and the YAML files that fill them."""
 
+import re
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, get_args, get_origin
 
 import pydantic
 import yaml
@@ -11,6 +13,13 @@ from rgbtfuse.core.errors import InputError, unknown_name
 from rgbtfuse.core.files import read_text
 
 MAX_YAML_BYTES = 1 << 20
+
+
+def mentions(annotation: Any, kind: type) -> bool:
+    """Say whether a type annotation has `kind` anywhere in it."""
+    return (get_origin(annotation) or annotation) is kind or any(
+        mentions(argument, kind) for argument in get_args(annotation)
+    )
 
 
 class Settings(pydantic.BaseModel):
@@ -27,6 +36,8 @@ class Settings(pydantic.BaseModel):
             return "on" if value else "off"
         if isinstance(value, str) and value.lower() in choices:
             return value.lower()
+        if isinstance(value, str) and mentions(schema, tuple) and not mentions(schema, str):
+            return re.split(r"[,;\s]+", value.strip("[]() "))
         return str(value) if isinstance(value, Path) else value
 
     @classmethod
@@ -56,12 +67,18 @@ class Settings(pydantic.BaseModel):
 
 def read_yaml(path: Path) -> dict[str, Any]:
     """Read a YAML mapping, with its keys in the spelling of Python (``Thermal-Gain`` is ``thermal_gain``)."""
+    text = read_text(path, MAX_YAML_BYTES).expandtabs(2)
     try:
-        content = yaml.safe_load(read_text(path, MAX_YAML_BYTES))
+        content, tree = yaml.safe_load(text), yaml.compose(text, yaml.SafeLoader)
     except (yaml.YAMLError, ValueError, RecursionError) as error:
-        if isinstance(error, InputError):
-            raise
         raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
     if not isinstance(content, dict):
         raise InputError(f"{path} holds no settings. Write one 'name: value' on each line.")
-    return {str(key).lower().replace("-", "_"): value for key, value in content.items()}
+    for name, count in Counter(_python_name(key.value) for key, _ in tree.value).items():
+        if count > 1:
+            raise InputError(f"{path} sets {name} twice. Keep one.")
+    return {_python_name(key): value for key, value in content.items()}
+
+
+def _python_name(key: object) -> str:
+    return re.sub("[- ]", "_", str(key).lower())
