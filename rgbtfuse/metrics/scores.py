@@ -116,24 +116,32 @@ def measure(
     return {key: float(values[METRICS[key].compute][METRICS[key].variant]) for key in keys}
 
 
+def as_pictures(sources: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """Return checked sources in 8 bits, the second mapped to a picture if it is raw thermal data."""
+    a, b, *more = sources
+    if outside_unit_range(b) or b.dtype == np.uint16 != a.dtype:
+        from rgbtfuse.fusion.thermal_gain import ThermalGain
+
+        b = ThermalGain()(b, a.dtype)
+    for number, source in enumerate((a, b, *more), 1):
+        if outside_unit_range(source):
+            raise _not_a_picture(source, f"source {number}")
+    return [to_uint8(source) for source in (a, b, *more)]
+
+
+def _not_a_picture(image: np.ndarray, name: str) -> InputError:
+    return InputError(f"{name} holds floats from {image.min():g} to {image.max():g}. Scale them to 0..1.")
+
+
 def _grey_planes(fused: np.ndarray, sources: list[np.ndarray]) -> list[np.ndarray]:
     if len(sources) > MAX_SOURCES:
         raise InputError(f"{len(sources)} sources are over the limit of {MAX_SOURCES}.")
     named = {"the fused image": fused} | {f"source {n}": source for n, source in enumerate(sources, 1)}
     named = {name: check_image(image, name) for name, image in named.items()}
     check_same_size(named)
-    a, b = named["source 1"], named["source 2"]
-    if outside_unit_range(b) or b.dtype == np.uint16 != a.dtype:
-        from rgbtfuse.fusion.thermal_gain import ThermalGain, ThermalSettings
-
-        named["source 2"] = ThermalGain(ThermalSettings())(b, a.dtype)
-    for name, image in named.items():
-        # Deep levels overshoot far at edges, so it is the mean that tells a fused image's scale.
-        if image.dtype.kind == "f" and outside_unit_range(
-            image.mean() if image is named["the fused image"] else image
-        ):
-            raise InputError(
-                f"{name} holds floats from {image.min():g} to {image.max():g}. Scale them to 0..1."
-            )
-    images = (np.ascontiguousarray(to_uint8(image)) for image in named.values())
+    fused, *sources = named.values()
+    # Deep levels overshoot far at edges, so it is the mean that tells a fused image's scale.
+    if fused.dtype.kind == "f" and outside_unit_range(fused.mean()):
+        raise _not_a_picture(fused, "the fused image")
+    images = map(np.ascontiguousarray, (to_uint8(fused), *as_pictures(sources)))
     return [image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) for image in images]

@@ -60,7 +60,7 @@ def correlation_of_differences(fused: np.ndarray, sources: Sequence[np.ndarray])
 
 
 def edge_preservation(fused: np.ndarray, sources: Sequence[np.ndarray]) -> float:
-    """Return EPI (Sattar et al., 1997): the mean correlation of the fused image's Laplacian with a source's."""
+    """Return EPI (Sattar et al., 1997): the mean correlation of the fused and a source's Laplacian."""
 
     def laplacians(*strips: np.ndarray) -> list[np.ndarray]:
         return [inner(cv2.filter2D(strip, cv2.CV_16S, _LAPLACIAN), 3) for strip in strips]

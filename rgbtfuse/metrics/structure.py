@@ -1,36 +1,62 @@
 """Structural similarity. Both scores take the fused image and its sources as uint8 planes."""
 
 import itertools
+import math
 from collections.abc import Callable, Sequence
 
 import cv2
 import numpy as np
 
-from rgbtfuse.metrics.windows import box_sum, inner, sum_strips
+from rgbtfuse.core.kernels import kernel
+from rgbtfuse.metrics.filters import separable
+from rgbtfuse.metrics.windows import inner, sum_strips
 
 _WINDOW = 11
-_LUMINANCE_FLOOR = (0.01 * 255) ** 2
-_CONTRAST_FLOOR = (0.03 * 255) ** 2
+_LUMINANCE_FLOOR = np.float32((0.01 * 255) ** 2)
+_CONTRAST_FLOOR = np.float32((0.03 * 255) ** 2)
+_ONE = np.float32(1)
 _SCALE_WEIGHTS = (0.0448, 0.2856, 0.3001)
 _MAX_EXPONENT = 10
-_EPSILON = np.finfo(np.float64).eps
+_EPSILON = 2.0**-52
+_NEGLIGIBLE = 1e-9  # smaller weights are dropped, before their squares become slow subnormal numbers
+_MID_GREY = np.float32(128)  # taken off first, which keeps float32 variances accurate
+_GAUSSIAN = cv2.getGaussianKernel(_WINDOW, 1.5, cv2.CV_32F).ravel()
 
 
 def _gaussian_mean(plane: np.ndarray) -> np.ndarray:
-    return np.ascontiguousarray(inner(cv2.GaussianBlur(plane, (_WINDOW, _WINDOW), 1.5), _WINDOW))
+    return separable(plane, _GAUSSIAN)
 
 
 def _similarity_sum(*strips: np.ndarray) -> float:
-    fused, *sources = (strip.astype(np.float64) for strip in strips)
-    fused_mean = _gaussian_mean(fused)
+    fused, *sources = (strip - _MID_GREY for strip in strips)
+    fused_moments = _gaussian_mean(fused), _gaussian_mean(fused * fused)
     total = 0.0
     for source in sources:
-        mean = _gaussian_mean(source)
-        product, squares = mean * fused_mean, mean**2 + fused_mean**2
-        shared = _gaussian_mean(source * fused) - product
-        variances = _gaussian_mean(source**2 + fused**2) - squares
-        luminance = (2 * product + _LUMINANCE_FLOOR) / (squares + _LUMINANCE_FLOOR)
-        total += np.sum(luminance * (2 * shared + _CONTRAST_FLOOR) / (variances + _CONTRAST_FLOOR))
+        moments = map(_gaussian_mean, (source, source * source, np.square(source - fused)))
+        total += _add_similarities(*fused_moments, *moments)
+    return total
+
+
+@kernel(fastmath=True)
+def _add_similarities(
+    fused_means: np.ndarray,
+    fused_squares: np.ndarray,
+    means: np.ndarray,
+    squares: np.ndarray,
+    errors: np.ndarray,
+) -> float:
+    """Sum SSIM from local means of two images, their squares and their squared difference.
+
+    Each factor is written as 1 less a share of the difference, which is exact for equal images.
+    """
+    total = 0.0
+    for y in range(len(means)):
+        for x in range(means.shape[1]):
+            f, a = fused_means[y, x], means[y, x]
+            shift = (a - f) * (a - f)
+            brightness = (a + _MID_GREY) ** 2 + (f + _MID_GREY) ** 2 + _LUMINANCE_FLOOR
+            contrast = squares[y, x] - a * a + fused_squares[y, x] - f * f + _CONTRAST_FLOOR
+            total += (_ONE - shift / brightness) * (_ONE - (errors[y, x] - shift) / contrast)
     return total
 
 
@@ -50,29 +76,33 @@ def _blend_variance(
 
 def _desired_similarity_sum(*strips: np.ndarray) -> float:
     # The desired patch is a blend of the sources' patches, so its moments follow from their covariances.
-    planes = [strip.astype(np.float64) for strip in strips]  # the sources, then the fused image
+    planes = [strip - _MID_GREY for strip in strips]  # the sources, then the fused image
     sources = range(len(planes) - 1)
     means = [_gaussian_mean(plane) for plane in planes]
-    sums = [inner(box_sum(planes[i], _WINDOW), _WINDOW) for i in sources]
-    scatter = {  # exact, so that a flat patch has none
-        (i, j): inner(box_sum(planes[i] * planes[j], _WINDOW), _WINDOW) - sums[i] * sums[j] / _WINDOW**2
-        for i, j in itertools.combinations_with_replacement(sources, 2)
-    }
+    sums = [separable(planes[i], np.ones(_WINDOW)).astype(np.float64) for i in sources]
+
+    def box_scatter(i: int, j: int) -> np.ndarray:
+        # Exact, so that a flat patch has none: a product of two pixels fits float32 at every scale.
+        products = cv2.boxFilter(planes[i] * planes[j], cv2.CV_64F, (_WINDOW, _WINDOW), normalize=False)
+        return (inner(products, _WINDOW) - sums[i] * sums[j] / _WINDOW**2).astype(np.float32)
 
     def covariance(i: int, j: int) -> np.ndarray:
         return _gaussian_mean(planes[i] * planes[j]) - means[i] * means[j]
 
+    scatter = {pair: box_scatter(*pair) for pair in itertools.combinations_with_replacement(sources, 2)}
     norms = np.sqrt([scatter[i, i] for i in sources])
-    norm_of_sum = np.sqrt(np.maximum(2 * sum(scatter.values()) - np.sum(norms**2, axis=0), 0))
+    norm_of_sum = np.sqrt(np.maximum(2 * sum(scatter.values()) - sum(scatter[i, i] for i in sources), 0))
     consistency = (norm_of_sum + _EPSILON) / (norms.sum(axis=0) + _EPSILON)
-    exponent = np.tan(np.minimum(np.pi / 2 * consistency, np.arctan(_MAX_EXPONENT)))
+    exponent = np.tan(np.minimum(np.pi / 2 * consistency, math.atan(_MAX_EXPONENT)))
     contrasts = norms + 0.001
-    weights = ((contrasts / _WINDOW) ** exponent + _EPSILON) / contrasts * (norms > 0)
+    weights = np.exp(np.maximum(exponent * np.log(contrasts / _WINDOW), -80)) + _EPSILON
+    weights *= (norms > 0) / (contrasts * weights.sum(axis=0))
+    weights *= weights > _NEGLIGIBLE * weights.max(axis=0)
     norm = np.sqrt(_blend_variance(weights, lambda i, j: scatter[i, j]))
     weights *= np.divide(contrasts.max(axis=0), norm, out=np.zeros_like(norm), where=norm > 0)
     shared = sum(weights[i] * covariance(i, -1) for i in sources)
     variances = _blend_variance(weights, covariance) + covariance(-1, -1)
-    return np.sum((2 * shared + _CONTRAST_FLOOR) / (variances + _CONTRAST_FLOOR))
+    return np.sum((2 * shared + _CONTRAST_FLOOR) / (variances + _CONTRAST_FLOOR), dtype=np.float64)
 
 
 def _halve(plane: np.ndarray) -> np.ndarray:
@@ -85,6 +115,6 @@ def multi_scale_similarity(fused: np.ndarray, sources: Sequence[np.ndarray]) -> 
     planes, score = [*sources, fused], 1.0
     for weight in _SCALE_WEIGHTS:
         quality = sum_strips(_desired_similarity_sum, planes, _WINDOW) / inner(planes[0], _WINDOW).size
-        score *= max(quality, 0) ** (weight / sum(_SCALE_WEIGHTS))
+        score *= np.clip(quality, 0, 1) ** (weight / sum(_SCALE_WEIGHTS))
         planes = [_halve(plane) for plane in planes]
     return score

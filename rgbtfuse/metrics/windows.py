@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import cv2
 import numpy as np
 
 from rgbtfuse.core.parallel import map_threads
@@ -26,11 +25,6 @@ def inner(plane: np.ndarray, window: int) -> np.ndarray:
     """Return the part of a filtered `plane` whose windows lay wholly inside it."""
     margin = window // 2
     return plane[margin:-margin, margin:-margin]
-
-
-def box_sum(plane: np.ndarray, window: int) -> np.ndarray:
-    """Return the float64 sum of the square window around each pixel."""
-    return cv2.boxFilter(plane, cv2.CV_64F, (window, window), normalize=False)
 
 
 def covariance(

@@ -92,7 +92,7 @@ def training_plane(path: Path) -> np.ndarray:
 
 
 def _parse(method: str, settings: dict[str, Any]) -> TrainingSettings | DictionarySettings:
-    models = {"mdlatlrr": TrainingSettings, "idle": DictionarySettings}
+    models: dict[str, type[Settings]] = {"mdlatlrr": TrainingSettings, "idle": DictionarySettings}
     owners = {name: owner for owner, model in models.items() for name in model.model_fields}
     for name in settings.keys() - models[method].model_fields.keys():
         if name not in owners:

@@ -53,7 +53,7 @@ def _update_atoms(
 ) -> None:
     """Replace each atom, and its weights, by the best rank-one fit to what its users lack without it.
 
-    `users` and `weights` list the signals that use atom 0, up to ``ends[0]``, then those of atom 1, and so on.
+    `users` and `weights` list the signals that use atom 0, up to ``ends[0]``, then atom 1, and so on.
     """
     length = atoms.shape[1]
     direction = np.empty(length, np.float32)

@@ -90,7 +90,7 @@ def informative_blocks(
 def learn_atoms(
     highs: Sequence[np.ndarray], settings: DictionarySettings, progress: Progress = no_progress
 ) -> np.ndarray | None:
-    """Learn atoms, as rows, from high-frequency planes. None if there are fewer informative blocks than atoms."""
+    """Learn atoms, as rows, from high-frequency planes; None if those have fewer informative blocks."""
     blocks = informative_blocks(highs, settings, np.random.default_rng(settings.seed))
     if len(blocks) < settings.atoms:
         return None
@@ -110,8 +110,8 @@ def load_atoms(path: Path) -> np.ndarray:
     count, length = atoms.shape
     if not 0 < count <= _MAX_ATOMS or length not in (size * size for size in _BLOCK_SIZES):
         raise InputError(
-            f"{path} holds a {count} x {length} matrix. A dictionary has up to {_MAX_ATOMS} rows, each a square "
-            f"block of side {_BLOCK_SIZES[0]} to {_BLOCK_SIZES[-1]}."
+            f"{path} holds a {count} x {length} matrix. A dictionary has up to {_MAX_ATOMS} rows, each "
+            f"a square block of side {_BLOCK_SIZES[0]} to {_BLOCK_SIZES[-1]}."
         )
     if (np.linalg.norm(atoms, axis=1) < 1e-6).any():
         raise InputError(f"{path} is damaged: it holds an empty atom. Train it again.")

@@ -64,7 +64,7 @@ def _combine(rows: np.ndarray, weights: np.ndarray, first: int, count: int, tota
 
 
 @subkernel
-def _largest(values: np.ndarray) -> int:
+def _largest(values: np.ndarray) -> np.int32:
     """Return the first index of the largest magnitude. Magnitudes order as their bits, which vectorise."""
     top, first = np.int32(0), np.int32(len(values))
     for i in range(len(values)):
