@@ -109,10 +109,8 @@ def test_a_missing_libgl_gives_the_repair(tmp_path, use):
 def test_a_cached_kernel_follows_changes_to_what_it_calls(tmp_path):
     header = "from rgbtfuse.core.kernels import kernel, subkernel\n"
     (tmp_path / "outer.py").write_text(f"{header}from .inner import g\n@kernel\ndef f():\n return g()")
-    program = (
-        f"import rgbtfuse as r; r.__path__ += [{str(tmp_path)!r}]; import rgbtfuse.outer as o; print(o.f())"
-    )
+    program = f"import rgbtfuse as r; r.__path__ += [{str(tmp_path)!r}]\nfrom rgbtfuse.outer import f"
     for value, compiles in ((1, True), (1, False), (22, True)):
         (tmp_path / "inner.py").write_text(f"{header}@subkernel\ndef g():\n return {value}")
-        result = python("-c", program)
+        result = python("-c", f"{program}; print(f())")
         assert (result.stdout.strip(), "Compiling" in result.stderr) == (str(value), compiles)
