@@ -20,6 +20,12 @@ np.empty(31 << 20, np.uint8)
 
 # No "reassoc": sums keep their order, so a pixel's value does not depend on its place in a vector.
 _ORDERED_MATH = {"contract", "nsz", "nnan", "ninf"}
+_DEFAULTS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": _ORDERED_MATH,
+    "no_cfunc_wrapper": True,
+}
 
 
 def kernel(function: Callable[..., Any] | None = None, *, cache: bool = True, **options: Any) -> Any:
@@ -29,8 +35,7 @@ def kernel(function: Callable[..., Any] | None = None, *, cache: bool = True, **
     """
     if function is None:
         return functools.partial(kernel, cache=cache, **options)
-    defaults = {"nogil": True, "error_model": "numpy", "fastmath": _ORDERED_MATH, "no_cfunc_wrapper": True}
-    dispatcher = numba.njit(**(defaults | options))(function)
+    dispatcher = numba.njit(**(_DEFAULTS | options))(function)
     if cache:
         with contextlib.suppress(RuntimeError):
             dispatcher._cache = KernelCache(function)

@@ -72,7 +72,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
         content, tree = yaml.safe_load(text), yaml.compose(text, yaml.SafeLoader)
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
-    if not isinstance(content, dict):
+    if tree is None or not isinstance(content, dict):
         raise InputError(f"{path} holds no settings. Write one 'name: value' on each line.")
     for name, count in Counter(_python_name(key.value) for key, _ in tree.value).items():
         if count > 1:

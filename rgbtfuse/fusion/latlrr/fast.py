@@ -5,6 +5,8 @@ levels run on maps with one value for each block, and the pixels are touched onl
 
 A patch's Frobenius norm follows from those maps. Its ratio to the wanted norm varies slowly, so that is
 computed once, on a lattice of patches half a patch apart, and interpolated.
+
+Indices are cast to unsigned where Numba would otherwise test each for being negative.
 """
 
 import functools
@@ -258,8 +260,8 @@ def _add_source(
     for row in range(plane.shape[0] // block):
         for phase in range(block):
             for column in range(grid.across):
-                at, x = np.uintp(grid.start + row * grid.across + column), np.uintp(column * block + phase)
-                slope[x], offset[x] = slopes[at], offsets[at]
+                at, to = np.uintp(grid.start + row * grid.across + column), np.uintp(column * block + phase)
+                slope[to], offset[to] = slopes[at], offsets[at]
         for y in range(row * block, (row + 1) * block):
             so_far = offset if first else fused[y]
             for x in range(width):
