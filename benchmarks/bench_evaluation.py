@@ -61,7 +61,7 @@ def overhead(folder: Path) -> Iterator[Row]:
 
 def second_core(folder: Path) -> Iterator[Row]:
     for sequence in read_dataset(DATA / "RGBT234"):
-        for copy in range(4):
+        for copy in range(3):
             link_sequence(folder / "data" / f"{sequence.name}{copy}", sequence)
 
     def run_on(cores: int) -> None:
@@ -70,7 +70,7 @@ def second_core(folder: Path) -> Iterator[Row]:
             run_command("eval", folder / "data", "--input", inputs, "-o", folder / "runs", "--overwrite")
 
     two, one = median_seconds(lambda: run_on(2), lambda: run_on(1), rounds=1, warm_up=False)
-    yield speed_up("rgbtfuse eval: ladcf, 3 inputs, 8 sequences, two cores", two, "one core", one, 1.7)
+    yield speed_up("rgbtfuse eval: ladcf, 3 inputs, 6 sequences, two cores", two, "one core", one, 1.7)
 
 
 def published_workspace(folder: Path, copies: int) -> Path:

@@ -1,3 +1,5 @@
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -25,7 +27,7 @@ def command(
     """A setting with several values, as in --levels 1,2,3,4, gives a run for each. Run it again to resume."""
     if report:
         check_report_folder(report, overwrite=overwrite)
-    with progress_bar("Frames") as progress:
+    with progress_bar("Frames") as progress, redirect_stdout(sys.stderr):  # trackers may print
         results = evaluate(dataset, output, overwrite=overwrite, progress=progress, **settings)
     if report:
         note(f"Wrote {write_report(results, report, title=dataset.resolve().name, overwrite=overwrite)}")

@@ -26,7 +26,6 @@ def command(
     """With --output, it writes one HTML page, and the scores as CSV, JSON and LaTeX."""
     results = score_folder(runs, dataset, **settings)
     if output:
-        note(
-            f"Wrote {write_report(results, output, title=dataset.resolve().name, pdf=pdf, overwrite=overwrite)}"
-        )
+        page = write_report(results, output, title=dataset.resolve().name, pdf=pdf, overwrite=overwrite)
+        note(f"Wrote {page}")
     print_results(results, as_json)

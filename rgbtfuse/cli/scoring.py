@@ -15,6 +15,8 @@ def print_results(results: Results, as_json: bool) -> None:
         if section.rows and not as_json:
             print_table(*section.ranking())
         note(section.protocol.definition)
+    if results.resumed:
+        note(f"Resumed: {results.resumed} sequence run(s) were already stored.")
     for text in results.notes:
         note(text)
     for error in results.errors:

@@ -25,9 +25,8 @@ def init(
     print(*made.trackers, sep="\n")
     if made.left_out:
         note(f"Left out, since the toolkit counts unannotated frames as failures: {some_of(made.left_out)}.")
-    note(
-        f"Linked {len(made.sequences)} sequence(s). Next: rgbtfuse vot evaluate --workspace {workspace} {made.trackers[0]}"
-    )
+    note(f"Linked {len(made.sequences)} sequence(s).")
+    note(f"Next: rgbtfuse vot evaluate --workspace {workspace} {made.trackers[0]}")
 
 
 def _stock(context: typer.Context) -> None:

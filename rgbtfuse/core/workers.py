@@ -42,20 +42,33 @@ class WorkerSettings(Settings):
 
 
 def run_jobs(
-    function: Callable[[Job], Result], jobs: Sequence[Job], where: WorkerSettings
+    function: Callable[[Job], Result],
+    jobs: Sequence[Job],
+    where: WorkerSettings,
+    *,
+    isolate: bool = False,
+    may_fork: bool = False,
+    on_start: Callable[[], None] = lambda: None,
 ) -> Generator[tuple[int, Result | RgbtfuseError], None, None]:
     """Yield ``(index, outcome)`` as each job ends. Closing the generator stops the rest.
 
     A job that raises, or takes its process down, has an error as its outcome, and the others go on.
     `function`, the jobs and the results must be picklable, and paths in them absolute.
+
+    With `isolate`, even a lone job gets a process. `may_fork` promises that the jobs use only NumPy, Numba
+    and OpenCV, so that workers can skip their imports. `on_start` is called once they exist: a thread
+    started earlier, such as a progress bar's, rules forking out.
     """
     attempt = functools.partial(_attempt, function)
     if jobs and where.scheduler:
+        on_start()
         yield from _on_cluster(attempt, jobs, where.scheduler)
-    elif len(jobs) < 2 or where.workers == 1:
+    elif len(jobs) < (1 if isolate else 2) or where.workers == 1:
+        on_start()
         yield from enumerate(map(attempt, jobs))
     else:
-        yield from _on_processes(attempt, jobs, min(where.workers or thread_count(), len(jobs)))
+        count = min(where.workers or thread_count(), len(jobs))
+        yield from _on_processes(attempt, jobs, count, may_fork, on_start)
 
 
 def map_jobs(
@@ -88,32 +101,39 @@ def _attempt(function: Callable[[Job], Result], job: Job) -> Result | RgbtfuseEr
 
 
 def _on_processes(
-    attempt: Callable[[Any], Any], jobs: Sequence[Any], count: int
+    attempt: Callable[[Any], Any],
+    jobs: Sequence[Any],
+    count: int,
+    may_fork: bool,
+    on_start: Callable[[], None],
 ) -> Generator[tuple[int, Any], None, None]:
     # A pipe for each process, rather than a pool: when a pool's process dies, all its jobs are lost.
-    context = multiprocessing.get_context("spawn")  # OpenCV's and PyTorch's threads do not survive a fork
     threads = max(1, thread_count() // count)
     waiting = list(reversed(range(len(jobs))))
     processes: dict[Any, Any] = {}
     running: dict[Any, int] = {}
 
-    def hand_out(pipe: Any = None) -> None:
+    def start() -> Any:
+        pipe, far_end = multiprocessing.Pipe()
+        processes[pipe] = _start_worker(far_end, [*processes, pipe], threads, may_fork)
+        far_end.close()
+        return pipe
+
+    def hand_out(pipe: Any) -> None:
         if not waiting:
             return
-        if pipe is None:
-            pipe, far_end = context.Pipe()
-            processes[pipe] = context.Process(target=_serve, args=(far_end, threads))
-            processes[pipe].start()
-            far_end.close()
+        pipe = pipe or start()
         running[pipe] = waiting.pop()
         with suppress(ConnectionError):  # the next read finds the process dead
             pipe.send((attempt, jobs[running[pipe]]))
 
     try:
-        for _ in range(count):
-            hand_out()
+        # All start before any is sent to: a large job blocks until its worker has done its imports.
+        for pipe in [start() for _ in range(count)]:
+            hand_out(pipe)
+        on_start()
         while running:
-            pipe: Any = wait(list(running))[0]
+            pipe = wait(list(running))[0]
             index = running.pop(pipe)
             try:
                 outcome = pipe.recv()
@@ -134,7 +154,27 @@ def _on_processes(
             process.kill()
 
 
-def _serve(pipe: Connection, threads: int) -> None:
+def _start_worker(pipe: Any, near_ends: list[Any], threads: int, may_fork: bool) -> Any:
+    if not (may_fork and sys.platform == "linux" and threading.active_count() == 1):
+        process: Any = multiprocessing.get_context("spawn").Process(target=_serve, args=(pipe, [], threads))
+        process.start()
+        return process
+    import cv2
+
+    before = cv2.getNumThreads()
+    cv2.setNumThreads(1)  # ends OpenCV's threads, for which a forked process would wait for ever
+    try:
+        process = multiprocessing.get_context("fork").Process(target=_serve, args=(pipe, near_ends, threads))
+        process.start()
+    finally:
+        cv2.setNumThreads(before)
+    return process
+
+
+def _serve(pipe: Connection, inherited: list[Connection], threads: int) -> None:
+    for end in inherited:  # or the parent's closing them would go unnoticed
+        end.close()
+    os.dup2(2, 1)  # what a tracker prints is no result
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides when to stop
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     threading.Thread(target=_end_with_parent, daemon=True).start()

@@ -113,12 +113,18 @@ def _read_sequence(files: SequenceFiles, found: Findings, need_frames: bool) -> 
     counts = [len(channel.frames) for channel in channels.values()]
     spacing = 1 if len(boxes) in counts else layout.spacing
     fitting = [count for count in counts if math.ceil(count / spacing) == len(boxes)]
+    if fitting and spacing > 1:  # sparse boxes do not reveal a frame that both cameras lack
+        spans = [_span(channel.frames) for channel in channels.values()]
+        fitting += [span for span in spans if math.ceil(span / spacing) <= len(boxes) + 1]
     length = max(fitting, default=(len(boxes) - 1) * spacing + 1)
     faults = [
         _mismatch(files, channel, length, len(boxes))
         for channel in channels.values()
         if len(channel.frames) != length
     ]
+    for channel in channels.values():
+        if len(channel.frames) == length and (gaps := _name_missing(channel.frames, 0)):
+            found.remarks.append(f"{channel.folder} has a frame for each box, but its numbers skip.{gaps}")
     others = {}
     for key, name in ("visible", layout.visible_truth), ("init", "init.txt"):
         if layout.visible_truth and (path := files.entries.get(name)):
@@ -193,6 +199,12 @@ def _mismatch(files: SequenceFiles, channel: Channel, length: int, boxes: int) -
         f"{channel.folder} has {len(channel.frames)} frames, but {files.truth} has {boxes} boxes{needed}."
     )
     return counts + _name_missing(channel.frames, length - len(channel.frames))
+
+
+def _span(frames: list[Path]) -> int:
+    """Return how many frames there would be if their numbers skipped none."""
+    ends = [int(path.stem) for path in frames[:1] + frames[-1:] if path.stem.isdecimal()]
+    return ends[1] - ends[0] + 1 if len(ends) == 2 else 0
 
 
 def _name_missing(frames: list[Path], shortfall: int) -> str:

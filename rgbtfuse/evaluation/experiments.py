@@ -1,7 +1,6 @@
 """Crossing trackers, inputs and settings into runs."""
 
 import itertools
-import os
 import re
 import typing
 from collections.abc import Mapping, Sequence
@@ -126,8 +125,8 @@ def _check_modalities(tracker: Tracker, sequences: Sequence[AnnotatedSequence]) 
     single = [sequence for sequence in sequences if not (len(sequence.visible) and len(sequence.thermal))]
     if single and tracker.input in ("fused", "both"):
         raise InputError(
-            f"{tracker.name} on {tracker.input} input needs visible and thermal frames, but {single[0].name} has "
-            "only one kind. Pass --input visible or thermal, with a tracker that takes one image."
+            f"{tracker.name} on {tracker.input} input needs visible and thermal frames, but "
+            f"{single[0].name} has only one kind. Pass --input visible or thermal, with a tracker that takes one image."
         )
     if single and len(single) < len(sequences):
         for sequence in single:
@@ -144,7 +143,7 @@ def _method_settings(*methods: str) -> set[str]:
 def _choices(key: str, value: Any, annotation: Any) -> list[Any]:
     """Return the values to cross. Files are made absolute, for workers that start in another folder."""
     kinds = {typing.get_origin(kind) or kind for kind in (annotation, *typing.get_args(annotation))}
-    if isinstance(value, str) and tuple not in kinds and not os.path.exists(value):  # noqa: PTH110
+    if isinstance(value, str) and tuple not in kinds and not provenance.exists(value):
         value = as_list(value)
     several = isinstance(value, list | tuple) and (
         tuple not in kinds or all(isinstance(item, list | tuple) for item in value)
@@ -153,9 +152,7 @@ def _choices(key: str, value: Any, annotation: Any) -> list[Any]:
         raise InputError(f"The setting {key} has an empty list of values. Give one, or remove it.")
     values = list(value) if several else [value]
     if str in kinds and key != "method":
-        return [
-            str(Path(v).absolute()) if isinstance(v, str | Path) and os.path.exists(v) else v for v in values
-        ]
+        return [str(Path(v).absolute()) if provenance.exists(v) else v for v in values]
     return values
 
 

@@ -162,7 +162,7 @@ def refine(
     layout, place = files.layout, str(files.folder).lower()
     visible = channels.get("visible", Channel(files.folder, []))
     stem = visible.frames[0].stem if visible.frames else ""
-    if layout.name == "RGBT234" and (
+    if layout.name.startswith("RGBT") and (
         re.search("lasher|(test|train)ingset", place) or re.fullmatch(r"v\d+", stem)
     ):
         return layout._replace(name="LasHeR"), channels

@@ -92,14 +92,15 @@ def identify(tracker: "Tracker") -> dict[str, Any]:
     }
 
 
-def _is_path(key: str, value: object) -> bool:
+def exists(value: object) -> bool:
+    """Return whether a setting's value names a file or folder."""
+    # Path.exists raises on text that is too long for a name.
+    return isinstance(value, str | Path) and os.path.exists(value)  # noqa: PTH110
+
+
+def _is_path(key: str, value: Any) -> bool:
     # The registry's `paths` and `linkpaths` are folders of any size, not settings of the tracker.
-    return (
-        isinstance(value, str)
-        and not key.endswith("paths")
-        and os.path.isabs(value)
-        and os.path.exists(value)
-    )
+    return exists(value) and Path(value).is_absolute() and not key.endswith("paths")
 
 
 def _named_content(path: Path) -> str:

@@ -55,10 +55,7 @@ def write_report(
         title=title,
         preface=preface,
         video=video,
-        warnings=[
-            *map(str, results.errors),
-            *(note for note in results.notes if not note.startswith("Resumed")),
-        ],
+        warnings=[*map(str, results.errors), *results.notes],
         sections=list(map(_view, sections, plots)),
         resamples=RESAMPLES,
         max_thumbnails=MAX_THUMBNAILS,
@@ -70,7 +67,12 @@ def write_report(
         (folder / name).unlink(missing_ok=True)
     index = results.as_json(curves=True) | {"report_files": [_INDEX, *files]}
     for name, content in {_INDEX: json.dumps(index, allow_nan=False) + "\n", **files}.items():
-        write_file(folder / name, content, overwrite=True)
+        # The name of a folder need not be valid Unicode.
+        write_file(
+            folder / name,
+            content.encode(errors="replace") if isinstance(content, str) else content,
+            overwrite=True,
+        )
     return folder / PAGE
 
 

@@ -82,11 +82,15 @@ class Results:
     errors : list of RgbtfuseError
         Why runs lack sequences. If there are any, some scores cover only part of the data set.
     notes : list of str
+        What a reader of the scores should know.
+    resumed : int
+        How many sequence runs were already stored.
     """
 
     sections: list[Section]
     errors: list[RgbtfuseError] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    resumed: int = 0
 
     def as_json(self, *, curves: bool = False) -> dict[str, Any]:
         """Return every score, ready for JSON."""
@@ -97,6 +101,7 @@ class Results:
             "definitions": {section.protocol.name: section.protocol.definition for section in self.sections},
             "errors": [str(error) for error in self.errors],
             "notes": self.notes,
+            "resumed": self.resumed,
         }
 
 

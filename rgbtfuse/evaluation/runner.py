@@ -18,6 +18,8 @@ from rgbtfuse.evaluation.results import Results, score_section
 from rgbtfuse.evaluation.scores import tag_names
 from rgbtfuse.evaluation.sequences import AnnotatedSequence
 
+# Other trackers may start threads or a GPU context when they are made, and those do not survive a fork.
+_FORKABLE = ("ladcf", "gfsdcf", "duet", "csrt", "kcf", "mil")
 _REMEDY = "Choose another output, or pass --overwrite to replace that run."
 
 
@@ -83,14 +85,13 @@ def evaluate(
     ]
     if where.workers != 1:
         jobs.sort(key=lambda job: -len(job.sequence))  # so that no worker is left with a long one at the end
-    results = Results([])
-    if reused := len(plans) * len(sequences) - len(jobs):
-        results.notes.append(
-            f"Resumed: {reused} of {reused + len(jobs)} sequence runs were already in {output}."
-        )
+    results = Results([], resumed=len(plans) * len(sequences) - len(jobs))
     done, total = 0, sum(len(job.sequence) for job in jobs)
-    progress(done, total)
-    with closing(run_jobs(_run, jobs, where)) as outcomes:
+    light = all(plan.tracker in _FORKABLE for plan in plans)
+    outcomes = run_jobs(
+        _run, jobs, where, isolate=not light, may_fork=light, on_start=lambda: progress(0, total)
+    )
+    with closing(outcomes):
         for index, outcome in outcomes:
             plan, _, sequence, _ = jobs[index]
             if isinstance(outcome, RgbtfuseError):

@@ -8,6 +8,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import closing
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
@@ -144,7 +145,7 @@ class Pass:
 
     def __init__(self, tracker: "Tracker", sequence: AnnotatedSequence, frames: range) -> None:
         self.trajectory = Trajectory.blank(len(frames))
-        self._tracker, self._frames = tracker, frames
+        self._tracker, self._sequence, self._frames = tracker, sequence, frames
         aligned = tracker.fuser.rig is None
         self._pairs = prefetch(
             (step, load_pair(*sequence.frames(frame), tracker.input, aligned=aligned))
@@ -177,7 +178,10 @@ class Pass:
         try:
             result = getattr(self._tracker, method)(*pair, *arguments)
         except InputError as error:
-            raise InputError(f"Frame {self._frames[step] + 1}: {error}") from error
+            files = [str(one) for one in self._sequence.frames(self._frames[step]) if isinstance(one, Path)]
+            raise InputError(
+                f"{' and '.join(files) or f'Frame {self._frames[step] + 1}'}: {error}"
+            ) from error
         self.trajectory.seconds[step] = time.perf_counter() - began
         self.trajectory.codes[step] = code
         return result

@@ -1,7 +1,9 @@
 """Making a vot-toolkit workspace from any data set that we read, and running the toolkit offline."""
 
 import json
+import logging
 import os
+import re
 import secrets
 import shutil
 import sys
@@ -18,6 +20,7 @@ from rgbtfuse.evaluation.sequences import AnnotatedSequence
 from rgbtfuse.evaluation.trajectories import regions_text
 
 STACK = Path(__file__).with_name("stack.yaml")
+_GAVE_UP = re.compile("incomplete|stopping|interrupted")  # logged as mere information
 _TIMEOUT_SECONDS = 600  # the first frame may wait for kernels to compile
 
 
@@ -127,12 +130,13 @@ def run_toolkit(arguments: Sequence[str]) -> int:
     The toolkit logs most errors and exits with 0. Here any logged error gives 1.
     """
     os.environ["VOT_PERSISTENT_CACHE"] = "false"  # its cache does not notice new results
-    import logging
-
     from vot.utilities import cli
 
     errors: list[logging.LogRecord] = []
-    counter = logging.Handler(logging.ERROR)
+    counter = logging.Handler()
+    counter.addFilter(
+        lambda record: record.levelno >= logging.ERROR or bool(_GAVE_UP.search(record.getMessage()))
+    )
     counter.emit = errors.append  # type: ignore[assignment]
     logger = logging.getLogger("vot")
     logger.addHandler(counter)
