@@ -124,10 +124,13 @@ class VideoFile:
                 for frame in self._decode(container):
                     if frame.is_corrupt:
                         raise av.InvalidDataError(0, "a frame with errors")
+                    # AVI stores only the times of decoding, from which FFmpeg makes up wrong times of display.
+                    ticks = frame.dts if container.format.name == "avi" else frame.pts
+                    time = None if ticks is None or not frame.time_base else float(ticks * frame.time_base)
                     if origin is None:
-                        origin = frame.time or 0.0
-                    stamped = frame.time is not None and frame.time - origin > timestamp
-                    timestamp = frame.time - origin if stamped else timestamp + 1 / self.fps
+                        origin = time or 0.0
+                    stamped = time is not None and time - origin > timestamp
+                    timestamp = (time or 0.0) - origin if stamped else timestamp + 1 / self.fps
                     yield timestamp, frame_to_array(frame)
                     done += 1
             except av.FFmpegError as error:

@@ -1,6 +1,6 @@
 """The bytes of an image file to pixels. Damage raises an error, and no library prints.
 
-Pillow and tifffile read headers, libjpeg-turbo (through simplejpeg) decodes JPEG, and OpenCV the rest.
+Pillow reads headers, libjpeg-turbo (through simplejpeg) decodes JPEG, tifffile most TIFF, and OpenCV the rest.
 """
 
 import io
@@ -23,6 +23,10 @@ _warnings_lock = threading.Lock()  # catch_warnings changes state that all threa
 # libjpeg's warnings that mean lost pixels. A few spare bytes are a habit of cameras, not damage.
 _JPEG_DAMAGE = re.compile(r"premature end|bad \w+ code|instead of RST|\d{3} extraneous.*0xd9", re.IGNORECASE)
 _JPEG_PADDING = bytes(32) + b"\xff\xd9"
+
+
+class UnsupportedImage(Exception):
+    """A sound file that no decoder here reads correctly."""
 
 
 class Header(NamedTuple):
@@ -72,11 +76,42 @@ def decode(content: bytes, header: Header) -> np.ndarray:
         with _warnings_lock, warnings.catch_warnings(action="ignore"):
             png = Image.open(io.BytesIO(content))
         png.verify()  # checksums first, because libpng prints its complaints
+    image = _decode_tiff(content, header) if header.kind == "TIFF" else _decode_by_opencv(content, header)
+    return image if image.dtype in (np.uint8, np.uint16) else image.astype(np.float32, copy=False)
+
+
+def _decode_by_opencv(content: bytes, header: Header) -> np.ndarray:
     channels = cv2.IMREAD_GRAYSCALE if header.grey else cv2.IMREAD_ANYCOLOR
     image = cv2.imdecode(np.frombuffer(content, np.uint8), channels | cv2.IMREAD_ANYDEPTH)
     if image is None:
         raise ValueError("its pixels cannot be decoded")
-    return image if image.dtype in (np.uint8, np.uint16) else image.astype(np.float32, copy=False)
+    return image
+
+
+def _decode_tiff(content: bytes, header: Header) -> np.ndarray:
+    """OpenCV misreads some layouts in silence, so it gets only the files for which tifffile lacks a codec."""
+    from tifffile import COMPRESSION, PHOTOMETRIC, PREDICTOR, TiffFile
+
+    with TiffFile(io.BytesIO(content)) as tiff:
+        page = tiff.pages.first
+        inverted, planes = page.photometric == PHOTOMETRIC.MINISWHITE, page.axes.startswith("S")
+        if (
+            page.compression in (COMPRESSION.NONE, COMPRESSION.DEFLATE, COMPRESSION.ADOBE_DEFLATE)
+            and page.photometric in (PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB)
+            and page.predictor in (PREDICTOR.NONE, PREDICTOR.HORIZONTAL)
+            and page.bitspersample in (8, 16, 32, 64)
+            and page.samplesperpixel <= 4
+            and page.imagedepth == 1
+        ):
+            samples = np.moveaxis(page.asarray(), 0, 2) if planes else np.atleast_3d(page.asarray())
+            image = samples[..., 2::-1] if page.samplesperpixel > 2 else samples[..., 0]
+            image = _upright(image, header.orientation)
+        elif planes and page.bitspersample > 8:
+            raise UnsupportedImage("keeps deep colour in separate, compressed planes")
+        else:
+            image = _decode_by_opencv(content, header)
+            inverted = inverted and page.bitspersample > 8
+    return ~image if inverted and image.dtype.kind == "u" else image
 
 
 def _decode_jpeg(content: bytes, grey: bool) -> np.ndarray:
@@ -104,6 +139,6 @@ def _flir_counts(content: bytes) -> np.ndarray | None:
 
 def _upright(image: np.ndarray, orientation: int) -> np.ndarray:
     if orientation in (5, 6, 7, 8):
-        image = cv2.transpose(image)
-    flip = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}.get(orientation)
-    return image if flip is None else cv2.flip(image, flip)
+        image = image.swapaxes(0, 1)
+    flipped = {2: 1, 3: (0, 1), 4: 0, 6: 1, 7: (0, 1), 8: 0}.get(orientation, ())
+    return np.ascontiguousarray(np.flip(image, flipped))

@@ -15,7 +15,7 @@ from rgbtfuse.core.errors import InputError
 from rgbtfuse.core.files import read_bytes, write_file
 from rgbtfuse.core.limits import MAX_PIXELS
 from rgbtfuse.core.pixels import to_uint8
-from rgbtfuse.media.image_formats import Header, decode, read_header
+from rgbtfuse.media.image_formats import Header, UnsupportedImage, decode, read_header
 from rgbtfuse.media.names import IMAGE_SUFFIXES, list_images
 
 __all__ = ["encode_image", "image_size", "list_images", "read_image", "write_image"]
@@ -50,6 +50,8 @@ def _opened(path: Path) -> Iterator[tuple[bytes, Header]]:
         raise
     except Image.DecompressionBombError:
         raise _too_large(path) from None
+    except UnsupportedImage as error:
+        raise InputError(f"{path} {error}. Save it without compression.") from None
     except UnidentifiedImageError:
         raise InputError(f"{path} is not a whole PNG, JPEG, TIFF, BMP, WebP or PGM image.") from None
     except Exception as error:  # five decoders, with no common error type
@@ -105,6 +107,8 @@ def encode_image(image: np.ndarray, suffix: str, description: str = "") -> bytes
         image = to_uint8(image)
     elif image.dtype.kind == "f":
         image = np.rint(np.clip(image, 0, 1) * 65535).astype(np.uint16)
+    if suffix == ".ppm" and image.ndim == 2:
+        image = cv2.cvtColor(image, cv2.COLOR_GRAY2BGR)
     encoded, buffer = cv2.imencode(suffix, image)
     if not encoded:
         raise InputError(f"A {suffix} file cannot hold an image of shape {image.shape}. Use .png or .tif.")
@@ -132,4 +136,8 @@ def write_image(
 ) -> None:
     """Write an image whole, in the format that the suffix of `path` names. See `encode_image`."""
     check_image_suffix(path)
-    write_file(path, encode_image(image, path.suffix, description), overwrite=overwrite, inputs=inputs)
+    try:
+        content = encode_image(image, path.suffix, description)
+    except InputError as error:
+        raise InputError(f"Cannot write {path}. {error}") from None
+    write_file(path, content, overwrite=overwrite, inputs=inputs)

@@ -5,6 +5,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
+from decimal import Decimal
 from pathlib import Path
 
 from rgbtfuse.core.errors import InputError
@@ -16,6 +17,7 @@ VIDEO_SUFFIXES = frozenset((".mp4", ".mkv", ".mov", ".avi", ".m4v", ".webm", ".m
 _SOURCE_WORD = re.compile(
     r"v|vi|vis|visible|rgb|colou?r|i|ir|inf|infrared|t|tir|thermal|[lm]wir|nir|f|fused|ct|mri?|pet|spect"
 )
+_FRACTION = re.compile(r"\d\.0\d")
 _WORD = re.compile(r"\d+|[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+")
 
 Words = tuple[str | int, ...]
@@ -23,9 +25,16 @@ Words = tuple[str | int, ...]
 _log = logging.getLogger("rgbtfuse")
 
 
-def _natural_order(name: str) -> tuple[list[str | int], str]:
-    pieces = re.split(r"(\d+)", name.rpartition(".")[0].casefold() or name)
-    return [int(piece) if piece.isdecimal() else piece for piece in pieces], name
+def _in_natural_order(names: list[str]) -> list[str]:
+    # Names such as 10.05 and 10.1 are times. Where no digits after a point start with 0, they are counters.
+    times = any(_FRACTION.search(name) for name in names) and all(name.count(".") <= 2 for name in names)
+    number, value = (re.compile(r"(\d+(?:\.\d+)?)"), Decimal) if times else (re.compile(r"(\d+)"), int)
+
+    def key(name: str) -> tuple[list[object], str]:
+        pieces = number.split(name.rpartition(".")[0].casefold() or name)
+        return [value(piece) if index % 2 else piece for index, piece in enumerate(pieces)], name
+
+    return sorted(names, key=key)
 
 
 def list_files(folder: Path, suffixes: Collection[str]) -> list[Path]:
@@ -34,8 +43,8 @@ def list_files(folder: Path, suffixes: Collection[str]) -> list[Path]:
         names = os.listdir(folder)  # noqa: PTH208
     except OSError as error:
         raise InputError(f"Cannot read the folder {folder}: {error.strerror}.") from error
-    wanted = (name for name in names if name[0] != "." and name[name.rfind(".") :].lower() in suffixes)
-    return [folder / name for name in sorted(wanted, key=_natural_order)]
+    wanted = [name for name in names if name[0] != "." and name[name.rfind(".") :].lower() in suffixes]
+    return [folder / name for name in _in_natural_order(wanted)]
 
 
 def list_images(folder: str | Path) -> list[Path]:

@@ -14,6 +14,8 @@ FOUND: Colour = (80, 230, 60)
 LOST: Colour = (60, 60, 255)
 WHITE: Colour = (255, 255, 255)
 
+_DASHES = 3  # on each side of a box
+
 
 def canvas_of(frame: np.ndarray) -> np.ndarray:
     """Return a uint8 BGR copy of a frame, to draw on."""
@@ -26,11 +28,19 @@ def _weight(canvas: np.ndarray) -> float:
     return max(1.0, min(canvas.shape[:2]) / 480)
 
 
-def draw_box(canvas: np.ndarray, box: Sequence[float], colour: Colour, thickness: int = 2) -> None:
+def draw_box(
+    canvas: np.ndarray, box: Sequence[float], colour: Colour, thickness: int = 2, *, dashed: bool = False
+) -> None:
     """Outline ``(x, y, width, height)``."""
     x, y, width, height = box
     x0, y0, x1, y1 = np.clip([x, y, x + width - 1, y + height - 1], -1e6, 1e6).round().astype(int).tolist()
-    cv2.rectangle(canvas, (x0, y0), (x1, y1), colour, round(thickness * _weight(canvas)))
+    stroke = round(thickness * _weight(canvas))
+    if not dashed:
+        cv2.rectangle(canvas, (x0, y0), (x1, y1), colour, stroke)
+        return
+    corners = np.array([(x0, y0), (x1, y0), (x1, y1), (x0, y1), (x0, y0)])
+    ends = np.linspace(corners[:-1], corners[1:], 2 * _DASHES, axis=1)
+    cv2.polylines(canvas, list(ends.round().astype(np.int32).reshape(-1, 2, 2)), False, colour, stroke)
 
 
 def draw_caption(canvas: np.ndarray, text: str, at: Sequence[float] = (0, 0), colour: Colour = WHITE) -> None:
@@ -45,10 +55,10 @@ def draw_caption(canvas: np.ndarray, text: str, at: Sequence[float] = (0, 0), co
 
 
 def draw_result(frame: np.ndarray, result: TrackResult) -> np.ndarray:
-    """Return a uint8 BGR copy of `frame` with a green box and its confidence, or a thin red one if lost."""
+    """Return a uint8 BGR copy of `frame` with a green box and its confidence, or a dashed red one."""
     canvas = canvas_of(frame)
     colour = LOST if result.lost else FOUND
-    draw_box(canvas, result.box, colour, 1 if result.lost else 2)
+    draw_box(canvas, result.box, colour, dashed=result.lost)
     corner = (result.box[0], result.box[1] - 2)
     draw_caption(canvas, "lost" if result.lost else f"{result.confidence:.2f}", corner, colour)
     return canvas

@@ -7,11 +7,13 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 
 from rgbtfuse.core.errors import InputError
 from rgbtfuse.core.files import write_file, writing
 from rgbtfuse.core.progress import Progress, no_progress
+from rgbtfuse.media.names import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 from rgbtfuse.media.prefetch import prefetch
 from rgbtfuse.stream.fuser import PreparedPair
 from rgbtfuse.stream.pairs import FramePair, StoredPairs, StoredPairSettings
@@ -61,15 +63,25 @@ def follow(
     tracker: Tracker, pairs: StoredPairs, box: Sequence[float]
 ) -> Iterator[tuple[FramePair, PreparedPair, TrackResult]]:
     """Start `tracker` on `box` in the first pair, and yield every pair with its result."""
+    first = None
     for pair in pairs:
+        first = first or pair
         with naming(pairs.name(pair)):
-            prepared = tracker.fuser.prepare(pair.visible, pair.thermal, stale=pair.stale)
+            visible, thermal = _like(first.visible, pair.visible), _like(first.thermal, pair.thermal)
+            prepared = tracker.fuser.prepare(visible, thermal, stale=pair.stale)
             if pair.index == 0:
                 tracker.init_prepared(prepared, box)
                 result = TrackResult(check_box(box, pair.visible.shape), 1.0, False)
             else:
                 result = tracker.update_prepared(prepared)
         yield pair, prepared, result
+
+
+def _like(first: np.ndarray, frame: np.ndarray) -> np.ndarray:
+    """Return `frame` in colour or grey as the `first` is: a folder may mix them, but a tracker cannot."""
+    if frame.ndim == first.ndim:
+        return frame
+    return cv2.cvtColor(frame, cv2.COLOR_GRAY2BGR if frame.ndim == 2 else cv2.COLOR_BGR2GRAY)
 
 
 def track_files(
@@ -79,8 +91,8 @@ def track_files(
     *,
     tracker: str = DEFAULT_TRACKER,
     input: str = "fused",
-    output: Path | None = None,
-    boxes: Path | None = None,
+    output: str | Path | None = None,
+    boxes: str | Path | None = None,
     on_record: Callable[[Record], None] | None = None,
     overwrite: bool = False,
     progress: Progress = no_progress,
@@ -103,6 +115,7 @@ def track_files(
         Those of `create_tracker` and of `open_pairs`.
     """
     pairing, settings = StoredPairSettings.take(settings)
+    output, boxes = (Path(path) if path else None for path in (output, boxes))
     frames = lost = 0
 
     def drawn_frames() -> Iterator[tuple[FramePair, np.ndarray]]:
@@ -125,8 +138,7 @@ def track_files(
         if boxes:
             if output and boxes.resolve() == output.resolve():
                 raise InputError(f"{boxes} is named for both the frames and the boxes. Choose two names.")
-            inputs = [*pairs.files, *([Path(used["rig"])] if used["rig"] else [])]
-            listeners.append(stack.enter_context(_box_file(boxes, describe(used), overwrite, inputs)))
+            listeners.append(stack.enter_context(_box_file(boxes, describe(used), overwrite, pairs.files)))
         if output:
             ahead = stack.enter_context(closing(prefetch(drawn_frames())))
             write_sequence(ahead, pairs, output, overwrite=overwrite, description=describe(used))
@@ -151,6 +163,8 @@ _BOX_FORMATS: dict[str, tuple[str, Callable[[Record], str], str, str]] = {
     ".json": ("[\n", json.dumps, ",\n", "\n]\n"),
     ".jsonl": ("", json.dumps, "\n", "\n"),
 }
+# Settings, rigs, matrices and models are inputs too.
+_OTHER_FILES = {".yaml", ".yml", ".ini", ".npz", ".mat", ".onnx", ".py", *IMAGE_SUFFIXES, *VIDEO_SUFFIXES}
 
 
 @contextmanager
@@ -160,6 +174,8 @@ def _box_file(
     opening, line, between, ending = _BOX_FORMATS.get(path.suffix.lower(), _BOX_FORMATS[".jsonl"])
     described = [sidecar(path)] if line is _plain_line else []
     check_outputs([path, *described], overwrite=overwrite, inputs=inputs)
+    if path.suffix.lower() in _OTHER_FILES:
+        raise InputError(f"{path} is not the name of a file of boxes. End it in {', '.join(_BOX_FORMATS)}.")
 
     def write(record: Record) -> None:
         try:
