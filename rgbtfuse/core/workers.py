@@ -12,7 +12,7 @@ import traceback
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing, suppress
 from multiprocessing.connection import Connection, wait
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from pydantic import Field
 
@@ -133,7 +133,7 @@ def _on_processes(
             hand_out(pipe)
         on_start()
         while running:
-            pipe = wait(list(running))[0]
+            pipe = cast(Any, wait(list(running))[0])
             index = running.pop(pipe)
             try:
                 outcome = pipe.recv()

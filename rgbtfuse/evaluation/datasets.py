@@ -145,7 +145,7 @@ def _read_sequence(files: SequenceFiles, found: Findings, need_frames: bool) -> 
         size=_frame_size(channels, properties, found.faults if need_frames else []),
         tags=dict(_read_tags(files, length, found.remarks)),
         other_truths=others,
-        anchors=anchors and _padded(anchors, length, found.remarks),
+        anchors=_padded(anchors, length, found.remarks) if anchors else None,
         layout=layout.name,
         spare_frames=0 if fitting else spacing - 1,
     )

@@ -126,7 +126,7 @@ def _check_modalities(tracker: Tracker, sequences: Sequence[AnnotatedSequence]) 
     if single and tracker.input in ("fused", "both"):
         raise InputError(
             f"{tracker.name} on {tracker.input} input needs visible and thermal frames, but "
-            f"{single[0].name} has only one kind. Pass --input visible or thermal, with a tracker that takes one image."
+            f"{single[0].name} has only one kind. Pass --input visible or thermal, with a one-image tracker."
         )
     if single and len(single) < len(sequences):
         for sequence in single:

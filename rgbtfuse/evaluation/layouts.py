@@ -68,7 +68,7 @@ class SequenceFiles(NamedTuple):
 
 
 def find_sequences(root: Path) -> tuple[list[SequenceFiles], list[str]]:
-    """Return the sequences in or under `root`, and a sentence for each that is listed or begun but unreadable."""
+    """Return the sequences in or under `root`, and a sentence for each that lacks its ground truth."""
     if not root.is_dir():
         raise InputError(f"{root} is not a folder. Give the folder of a data set, or of one sequence.")
     found = list(_search(Path(os.path.abspath(root)), MAX_DEPTH))  # noqa: PTH100 (a link keeps its own name)

@@ -68,7 +68,7 @@ def _versions() -> dict[str, str]:
 
 def identify(tracker: "Tracker") -> dict[str, Any]:
     """Return what decides a tracker's boxes: its name, input, settings in effect, files and versions."""
-    from rgbtfuse.fusion.methods import method_class
+    from rgbtfuse.fusion.methods import method_class  # here, so that scoring alone loads no Numba
 
     settings = tracker.settings
     unused: Iterable[str] = ()

@@ -152,7 +152,8 @@ def score_folder(runs: str | Path, dataset: str | Path, **settings: Any) -> Resu
             continue
         if left_out := [sequence.name for sequence in sequences if sequence not in covered]:
             results.notes.append(
-                f"The {name} scores cover {len(covered)} of the {len(sequences)} sequences. No run has {some_of(left_out)}."
+                f"The {name} scores cover {len(covered)} of the {len(sequences)} sequences. "
+                f"No run has {some_of(left_out)}."
             )
         for run in stored:
             if missing := [sequence.name for sequence in covered if sequence.name not in run.files]:

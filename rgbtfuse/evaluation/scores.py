@@ -47,10 +47,8 @@ def score_runs(
     count = len(sequences)
     draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), RESAMPLES).astype(float)
     scored = [_score(protocol, sequences, run, tags, subsets, draws) for run in runs]
-    key = next((m.key for m in protocol.measures if any(row[m.key] for row, _ in scored)), None)
-    scored.sort(
-        key=lambda entry: (bool(entry[0]["missing"]), -(entry[0].get(key or "") or 0), entry[0]["name"])
-    )
+    key = next((m.key for m in protocol.measures if any(row[m.key] for row, _ in scored)), "")
+    scored.sort(key=lambda entry: (bool(entry[0]["missing"]), -(entry[0].get(key) or 0), entry[0]["name"]))
     for row, resampled in scored:
         compared = key and row is not scored[0][0] and not row["missing"] and count > 1
         row["ranked_by"] = key

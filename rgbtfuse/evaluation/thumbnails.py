@@ -70,6 +70,7 @@ def _picture(sequence: AnnotatedSequence, failure: Failure) -> str | None:
         tile = cv2.cvtColor(tile, cv2.COLOR_GRAY2BGR) if tile.ndim == 2 else tile
         for box, colour in zip(corners * scale + shift, (_TRUTH, _TRACKER), strict=True):
             if np.isfinite(box).all():
-                cv2.rectangle(tile, *box.round().astype(int).tolist(), colour, 2)
+                top_left, bottom_right = box.round().astype(int).tolist()
+                cv2.rectangle(tile, top_left, bottom_right, colour, 2)
         tiles.append(tile)
     return data_uri(cv2.imencode(".jpg", np.hstack(tiles), [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes())

@@ -130,6 +130,5 @@ def test_continuous_overlap_differs_little_from_the_toolkits(shared):
         for sequences in (plain, [replace(sequence, size=(630, 460)) for sequence in plain])
     )
     for name, row in continuous.items():
-        print(name, row["eao"] - counted[name]["eao"], row["accuracy"] - counted[name]["accuracy"])
-        assert row["eao"] == pytest.approx(counted[name]["eao"], abs=0.01)
+        assert row["eao"] == pytest.approx(counted[name]["eao"], abs=0.002)
         assert row["accuracy"] == pytest.approx(counted[name]["accuracy"], abs=0.01)

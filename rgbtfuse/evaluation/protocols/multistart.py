@@ -60,8 +60,8 @@ class MultiStart(ExpectedOverlapProtocol):
         super().__init__(settings, sequences)
         self.definition = (
             f"Multi-start (VOT 2020): a pass from each anchor, which fails after {GRACE_FRAMES} frames in a "
-            f"row with overlap at most {FAILURE_OVERLAP}. {self._interval_text}. Accuracy is the mean overlap "
-            "before failure, and robustness the share of frames before it."
+            f"row with overlap at most {FAILURE_OVERLAP}. {self._interval_text}. Accuracy is the mean "
+            "overlap before failure, and robustness the share of frames before it."
         )
 
     def run(self, tracker: "Tracker", sequence: AnnotatedSequence, repetitions: int = 1) -> Trajectories:

@@ -109,7 +109,7 @@ class OnePass(Protocol):
             "normalised_precision_curve": relative,
         }
 
-    def _errors(self, sequence: AnnotatedSequence, trajectory: Trajectory) -> tuple[np.ndarray, ...]:
+    def _errors(self, sequence: AnnotatedSequence, trajectory: Trajectory) -> tuple[Any, ...]:
         """Return each frame's overlap, centre error in pixels and in target sizes, and whether it counts."""
         length, lasher = len(trajectory), self._rules == "lasher"
         first = bounding_boxes(_first_truth(sequence))

@@ -47,7 +47,8 @@ class Supervised(ExpectedOverlapProtocol):
         self.definition = (
             f"Supervised (VOT-RGBT2019): a failure at overlap 0, and a restart {RESTART_DELAY} frames later. "
             f"{self._interval_text}. Accuracy is the mean overlap, without {settings.burn_in} frames from "
-            f"each start. Failures is the total. Robustness is exp(-{settings.sensitivity:g} * failures / frames)."
+            f"each start. Failures is the total. "
+            f"Robustness is exp(-{settings.sensitivity:g} * failures / frames)."
         )
 
     def run(self, tracker: "Tracker", sequence: AnnotatedSequence, repetitions: int = 1) -> Trajectories:

@@ -87,15 +87,14 @@ def _registry_entry(identifier: str, tracker: str, input: str, settings: Any) ->
     values = {
         "protocol": "traxpython",
         "command": "rgbtfuse.evaluation.toolkit.server",
-        "paths": Path.cwd() if ":" in tracker else ".",  # where a plug-in that is not installed is found
+        "paths": Path.cwd() if ":" in tracker else ".",  # for a plug-in that is not installed
         "timeout": _TIMEOUT_SECONDS,
         "env_RGBTFUSE_TRACKER": tracker,
         "env_RGBTFUSE_INPUT": input,
         "env_RGBTFUSE_SETTINGS": json.dumps(settings).replace("$", "\\u0024"),  # the toolkit expands $NAME
     }
-    return f"[{identifier}]\n" + "".join(f"{key} = {value}\n" for key, value in values.items()).replace(
-        "%", "%%"
-    )
+    lines = "".join(f"{key} = {value}\n" for key, value in values.items())
+    return f"[{identifier}]\n" + lines.replace("%", "%%")
 
 
 def link_sequence(folder: Path, sequence: AnnotatedSequence) -> None:
@@ -144,7 +143,7 @@ def run_toolkit(arguments: Sequence[str]) -> int:
     refusal = InputError("The stack asks for a download. Link your sequences with: rgbtfuse vot init")
     try:
         with (
-            mock.patch.object(cli, "check_updates", lambda: (False, None)),
+            mock.patch.object(cli, "check_updates", return_value=(False, None)),
             mock.patch("vot.dataset.download_dataset", side_effect=refusal),
             mock.patch.object(sys, "argv", ["vot", *arguments]),
         ):
