@@ -1,6 +1,7 @@
 """Sets of stills that show one scene: finding them, reading them, and working through many."""
 
 import itertools
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Literal, TypeVar
@@ -20,6 +21,7 @@ from rgbtfuse.workflows.outputs import naming
 ImageSet = tuple[Path, ...]
 Result = TypeVar("Result")
 
+_VISIBLE = re.compile(r"(?<![a-z])(v|vi|vis|visible|rgb|colou?r)(?![a-z])", re.IGNORECASE)
 _SHOT_LETTERS = set("abcde")  # as in clock_A and clock_B
 
 
@@ -61,7 +63,7 @@ def _sets_within(folder: Path) -> list[ImageSet]:
 
 
 def _is_visible(path: Path) -> bool:
-    return any(word in path.stem.casefold() for word in ("vi", "rgb", "colo")) or path.stem[-1] in "vV"
+    return bool(_VISIBLE.search(path.stem))
 
 
 def map_sets(

@@ -72,7 +72,7 @@ class Idle(Method):
         highs, span = high_frequencies(planes, settings.sigma)
         dictionary = self._kept or self._learn(highs, span)
         fused = span * fuse_blocks(highs, dictionary, settings.block_step, settings.coding_tolerance)
-        weights = [self._weight(high) for high in highs]
+        weights = [self._weight(span * high) for high in highs]
         total = sum(weights)
         for plane, high, weight in zip(planes, highs, weights, strict=True):
             fused += weight / total * (plane - span * high)
