@@ -31,6 +31,20 @@ def crop(image, left, top, width, height):
     return image[np.ix_(rows, columns)]
 
 
+def patch_at(image, centre, length, side, average):
+    """Resample a square around (row, column): each pixel is the mean over its own area, or over one pixel."""
+    step = length / side
+    width = max(step, 1) if average else 1
+
+    def weights(middle, size):
+        begins = middle + 0.5 - length / 2 + (np.arange(side) + 0.5) * step - width / 2
+        edges = np.r_[-np.inf, 1:size, np.inf]
+        return np.diff(np.clip((edges - begins[:, None]) / width, 0, 1))
+
+    rows = np.tensordot(weights(centre[0], image.shape[0]), np.atleast_3d(image), 1)
+    return rounded(weights(centre[1], image.shape[1]) @ rows)
+
+
 def pooled(values, cell):
     rows, columns = values.shape[0] // cell, values.shape[1] // cell
     return values[: rows * cell, : columns * cell].reshape(rows, cell, columns, cell, -1).mean(axis=(1, 3))
@@ -147,10 +161,7 @@ class LadcfBlock:
         self.penalty = np.where(box_mask(self.n, (1.3 * base / 4).astype(int)), 1e-3, 1e5)[..., None]
 
     def features(self, image, centre, scale):
-        length = rounded(self.side * scale)
-        top, left = rounded(centre) + 1 - length // 2
-        how = cv2.INTER_AREA if length > self.side else cv2.INTER_LINEAR
-        patch = cv2.resize(crop(image, left, top, length, length), (self.side,) * 2, interpolation=how)
+        patch = patch_at(image, centre, self.side * scale, self.side, average=True)
         return np.dstack([hog(patch, 4), looked_up(patch, self.table, 4), grey_level(patch, 4)])
 
     def respond(self, maps):
@@ -180,12 +191,10 @@ class GfsDcfBlock:
         self.mask = cv2.resize(mask, (self.n, self.n), interpolation=cv2.INTER_AREA)[..., None]
 
     def features(self, image, centre, scale):
-        length = rounded(self.side * scale)
-        top, left = rounded(centre) + 1 - (length + 1) // 2
-        return self.extract(cv2.resize(crop(image, left, top, length, length), (self.side, self.side)))
+        return self.extract(patch_at(image, centre, self.side * scale, self.side, average=False))
 
     def respond(self, maps):
-        return (self.model.conj() * fft(maps * self.window)).sum(axis=2)
+        return (self.model.conj() * fft(maps * np.sqrt(self.window))).sum(axis=2)
 
     def select(self, maps):
         maps = keep(maps, 2, math.ceil(0.1 * self.n**2) - 1, 1)
@@ -223,7 +232,7 @@ def track(name, frames, box, table):
                 responses = (block.respond(block.features(frame, centre, each)) for block in blocks)
                 peaks.append(peak(sum(enlarged(response, blocks[0].n) for response in responses)))
             best = int(np.argmax([height for height, _ in peaks]))
-            centre = rounded(centre) + peaks[best][1] * blocks[0].side * tried[best]
+            centre = centre + peaks[best][1] * blocks[0].side * tried[best]
             scale = tried[best] if number >= first_scaled else scale
             yield (*(centre - (base * scale - 1) / 2)[::-1], *(base * scale)[::-1])
         for block in blocks:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from rgbtfuse.core.lanes import empty
 from rgbtfuse.core.parallel import map_threads
 from rgbtfuse.tracking.contract import Box
 from rgbtfuse.tracking.dcf.fourier import Fourier, correlate
-from rgbtfuse.tracking.dcf.lanes import empty
 from rgbtfuse.tracking.dcf.sampling import Sampler, round_half_up
 from rgbtfuse.tracking.dcf.solver import Lesson, Solver, mix
 
@@ -91,15 +91,10 @@ class Block:
         """Return the windows for training and for detection."""
         return inner_hann(self.n), inner_hann(self.n)
 
-    def reach(self, length: int) -> int:
-        """Return how many of a patch's `length` pixels lie before its centre."""
-        return (length + 1) // 2 - 1
-
     def region(self, centre: Point, zoom: float) -> Box:
-        """Return the whole pixels to sample for a target `zoom` times its first size."""
-        length = max(round_half_up(self.side * self.scale * zoom), 2)
-        x, y = (round_half_up(value) - self.reach(length) for value in centre)
-        return x, y, length, length
+        """Return the square to sample for a target `zoom` times its first size, to a fraction of a pixel."""
+        length = self.side * self.scale * zoom
+        return centre[0] - (length - 1) / 2, centre[1] - (length - 1) / 2, length, length
 
     def patch(self, sampler: Sampler, centre: Point, zoom: float) -> np.ndarray:
         """Cut the patch around `centre`."""

@@ -11,9 +11,8 @@ import numpy as np
 from rgbtfuse.core.errors import InputError
 from rgbtfuse.core.files import read_bytes
 from rgbtfuse.core.kernels import kernel
-from rgbtfuse.core.lanes import WIDTH, load, splat, store
+from rgbtfuse.core.lanes import WIDTH, empty, floor, load, load_bytes, splat, store, store_whole
 from rgbtfuse.tracking.dcf.hog import HOG_CHANNELS, hog
-from rgbtfuse.tracking.dcf.lanes import empty, floor, load_bytes, store_whole
 
 _COLOUR_BINS = 32**3
 _MAX_TABLE_BYTES = 16 << 20
@@ -81,7 +80,7 @@ def _pad(patch: np.ndarray) -> np.ndarray:
 
 @functools.cache
 def intensity_channels() -> Palette:
-    """Return six quadratic B-splines of the grey level, as the five coordinates that their sum leaves free."""
+    """Return six quadratic B-splines of the grey level, in the five coordinates that their sum leaves."""
     distance = np.abs(np.linspace(0, 4, 256)[:, None] - (np.arange(6) - 0.5))
     splines = np.where(distance < 0.5, 0.75 - distance**2, 0.5 * np.maximum(1.5 - distance, 0) ** 2)
     helmert = np.tri(5, 6) - np.eye(5, 6, 1) * np.arange(1, 6)[:, None]

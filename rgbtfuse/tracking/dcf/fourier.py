@@ -4,9 +4,9 @@ At these sizes that beats an FFT, takes any side, primes included, and applies t
 
 *Maps* are float32 ``(groups, n, n, WIDTH)``: channel ``c`` is lane ``c % WIDTH`` of group ``c // WIDTH``,
 and spare lanes are zero. A *spectrum* is ``(groups, 2h, 2h, WIDTH)`` with ``h = n // 2 + 1``: row ``2u``
-holds vertical frequency ``u`` and row ``2u + 1`` frequency ``-u``; columns ``2v`` and ``2v + 1`` hold the real
-and imaginary parts at horizontal frequency ``v``. Phases count from the middle of the map, which cancels in
-every correlation.
+holds vertical frequency ``u`` and row ``2u + 1`` frequency ``-u``; columns ``2v`` and ``2v + 1`` hold the
+real and imaginary parts at horizontal frequency ``v``. Phases count from the middle of the map, which cancels
+in every correlation.
 """
 
 import functools
@@ -14,8 +14,7 @@ import functools
 import numpy as np
 
 from rgbtfuse.core.kernels import kernel, subkernel
-from rgbtfuse.core.lanes import WIDTH, Lanes, load, load_one, splat, store
-from rgbtfuse.tracking.dcf.lanes import empty, total
+from rgbtfuse.core.lanes import WIDTH, Lanes, empty, load, load_one, splat, store, total
 
 _TILE = 4
 """The rows of a matrix that are applied at once."""

@@ -1,7 +1,9 @@
 """GFS-DCF with hand-crafted features (Xu, Feng, Wu and Kittler, ICCV 2019)."""
 
+import numpy as np
+
 from rgbtfuse.tracking.contract import Box
-from rgbtfuse.tracking.dcf.block import Block, Template
+from rgbtfuse.tracking.dcf.block import Block, Template, inner_hann
 from rgbtfuse.tracking.dcf.features import Features, Palette, intensity_channels
 from rgbtfuse.tracking.dcf.sampling import round_half_up
 from rgbtfuse.tracking.dcf.solver import Lesson, fewer_than, in_turn, keeping_cells, keeping_channels, masking
@@ -20,6 +22,12 @@ def gfsdcf_first_lesson(template: Template, n: int, support: int) -> Lesson:
     return Lesson(1e-3, masking(template.mask(1.2, n, support)), (1.0, 1.5, 2.25))
 
 
+class _GfsDcfBlock(Block):
+    def windows(self) -> tuple[np.ndarray, np.ndarray]:
+        # LADCF's flatter window for detection, so that a target that has moved far is not faded out.
+        return inner_hann(self.n), np.sqrt(inner_hann(self.n))
+
+
 def _block(features: Features, template: Template) -> Block:
     n = next_odd(round_half_up(template.side / features.cell))
     side, elements = n * features.cell, n * n * features.channels
@@ -27,7 +35,7 @@ def _block(features: Features, template: Template) -> Block:
         keeping_cells(fewer_than(0.1 * n * n), 1 / elements),
         keeping_channels(fewer_than(0.9 * features.channels + 0.5), CHANNEL_WEIGHT / (2 * elements)),
     )
-    return Block(
+    return _GfsDcfBlock(
         features=features,
         n=n,
         side=side,

@@ -6,8 +6,22 @@ import math
 import numpy as np
 
 from rgbtfuse.core.kernels import kernel
-from rgbtfuse.core.lanes import WIDTH, copysign, load, load_one, maximum, splat, sqrt, store
-from rgbtfuse.tracking.dcf.lanes import empty, if_greater, load_bytes, minimum, store_whole, total
+from rgbtfuse.core.lanes import (
+    WIDTH,
+    copysign,
+    empty,
+    if_greater,
+    load,
+    load_bytes,
+    load_one,
+    maximum,
+    minimum,
+    splat,
+    sqrt,
+    store,
+    store_whole,
+    total,
+)
 
 HOG_CHANNELS = 31
 _DIRECTIONS = 18

@@ -23,9 +23,6 @@ class _LadcfBlock(Block):
     def windows(self) -> tuple[np.ndarray, np.ndarray]:
         return np.hanning(self.n), np.sqrt(np.hanning(self.n))
 
-    def reach(self, length: int) -> int:
-        return length // 2 - 1
-
 
 class Ladcf(FilterTracker):
     """One filter on gradients, colour and grey level, which keeps only its strongest cells."""

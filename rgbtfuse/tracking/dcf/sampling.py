@@ -10,9 +10,8 @@ import cv2
 import numpy as np
 
 from rgbtfuse.core.kernels import kernel
-from rgbtfuse.core.lanes import WIDTH, load, load_one, splat, store
+from rgbtfuse.core.lanes import WIDTH, empty, load, load_bytes, load_one, splat, store, store_whole, transpose
 from rgbtfuse.tracking.contract import Box, View
-from rgbtfuse.tracking.dcf.lanes import empty, load_bytes, store_whole, transpose
 
 _TAPS = 3
 """Pixels are weighed in runs of this many: one run serves every shrinkage up to two."""

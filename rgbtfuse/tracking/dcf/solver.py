@@ -7,9 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from rgbtfuse.core.kernels import kernel
-from rgbtfuse.core.lanes import WIDTH, load, load_one, splat, store
+from rgbtfuse.core.lanes import WIDTH, empty, load, load_one, splat, store, total
 from rgbtfuse.tracking.dcf.fourier import Fourier, signed_indices, waves
-from rgbtfuse.tracking.dcf.lanes import empty, total
 
 Selection = Callable[[np.ndarray], None]
 """Makes the maps of a filter sparse, in place."""

@@ -11,7 +11,7 @@ from rgbtfuse.tracking.contract import Box, TrackResult, View, WindowTracker
 from rgbtfuse.tracking.dcf.block import Block, Template
 from rgbtfuse.tracking.dcf.features import Palette, read_colour_names, soft_colour_bins
 from rgbtfuse.tracking.dcf.response import add, find_peak
-from rgbtfuse.tracking.dcf.sampling import Sampler, round_half_up
+from rgbtfuse.tracking.dcf.sampling import Sampler
 from rgbtfuse.tracking.dcf.settings import FilterSettings
 
 SCALE_STEP = 1.01
@@ -80,10 +80,10 @@ class FilterTracker(WindowTracker):
         finest = self.blocks[0]
         responses = self.combine([block.search(sampler, self._centre, zooms) for block in self.blocks])
         peaks = [find_peak(response, finest.n) for response in responses]
-        # Small targets give the same patch at neighbouring scales; the least change wins such ties.
+        # Where the scales tie, as on a featureless target, the size stays.
         best = max(range(self.scales), key=lambda step: (peaks[step].height, -abs(step - self.scales // 2)))
         peak, span = peaks[best], finest.side * finest.scale * zooms[best]
-        x, y = map(round_half_up, self._centre)
+        x, y = self._centre
         self._centre = (
             min(max(x + peak.x * span, 0), view.shape[1] - 1),
             min(max(y + peak.y * span, 0), view.shape[0] - 1),
