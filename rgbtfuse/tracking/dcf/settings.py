@@ -20,5 +20,5 @@ class DeepSettings(FilterSettings):
 
     weights: str = Field(
         DEFAULT_WEIGHTS,
-        description="The deep trackers' ResNet-50: a huggingface.co name, or a folder with model.safetensors.",
+        description="The deep trackers' ResNet-50: a huggingface.co name, or a folder of model.safetensors.",
     )
