@@ -6,7 +6,7 @@ import typing
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from pydantic import Field, field_validator
 
@@ -28,7 +28,8 @@ class ExperimentSettings(Settings):
     """What is run."""
 
     tracker: tuple[str, ...] = Field(
-        (registry.DEFAULT_TRACKER,),
+        cast(Any, registry.DEFAULT_TRACKER),
+        validate_default=True,
         min_length=1,
         description="Trackers, with commas between. See `rgbtfuse trackers`.",
     )

@@ -118,9 +118,8 @@ def _outside_code(name: str) -> Iterator[Path]:
         ]
         for word in re.split(r"[\s\"'();,]+", method.program.command):
             names = (word, f"{word.replace('.', '/')}.py", f"{word}.m")
-            yield from (
-                folder / name for folder in folders for name in names if os.path.isfile(folder / name)
-            )
+            paths = (folder / name for folder in folders for name in names)
+            yield from (path for path in paths if exists(path) and path.is_file())
         return
     module = getattr(method, "outside_class", method).__module__
     package = getattr(sys.modules[module.partition(".")[0]], "__file__", None) or ""

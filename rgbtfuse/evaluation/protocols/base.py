@@ -39,7 +39,8 @@ class ScoringSettings(Settings):
 
     protocol: Literal["supervised", "multistart", "onepass"] | None = Field(
         None,
-        description="VOT 2019, VOT 2020, or one pass. By default supervised, or that of the stored runs.",
+        description="supervised (VOT 2019), multistart (VOT 2020) or onepass. "
+        "By default supervised, or that of the stored runs.",
     )
     eao_interval: tuple[int, int] | None = Field(
         None, description="Lengths that EAO averages over: 109,322 supervised and 115,755 multi-start."
@@ -47,7 +48,7 @@ class ScoringSettings(Settings):
     burn_in: int = Field(10, ge=0, description="Frames from each supervised start that accuracy leaves out.")
     sensitivity: float = Field(30, gt=0, description="S in robustness = exp(-S * failures / frames).")
     rules: Literal["rgbt234", "gtot", "lasher"] | None = Field(
-        None, description="Whose definitions one-pass scores follow. By default, those of the data set."
+        None, description="One-pass definitions: rgbt234, gtot or lasher. By default, the data set's."
     )
     tags: tuple[str, ...] | None = Field(
         None, description="Tags to score, and to weight failures by; 'empty' is no tag. By default, all."

@@ -65,7 +65,7 @@ def create_workspace(
         "sequences/list.txt": "".join(f"{sequence.name}\n" for sequence in sequences),
         "stack.yaml": STACK.read_text("utf-8"),
         "trackers.ini": "\n".join(entries),
-        "config.yaml": "stack: ./stack.yaml\nregistry: [./trackers.ini]\n",  # last: it marks a whole workspace
+        "config.yaml": "stack: ./stack.yaml\nregistry: [./trackers.ini]\n",  # last, to mark it whole
     }
     partial = folder / f".{secrets.token_hex(4)}.partial"
     try:
@@ -98,7 +98,7 @@ def _registry_entry(identifier: str, tracker: str, input: str, settings: Any) ->
 
 
 def link_sequence(folder: Path, sequence: AnnotatedSequence) -> None:
-    """Write a sequence in the toolkit's layout, with links to its frames. One modality fills both channels."""
+    """Write a sequence in the toolkit's layout, linking its frames. One modality fills both channels."""
     folder.mkdir(parents=True)
     properties: dict[str, object] = {"fps": 30, "length": len(sequence)}
     properties |= zip(("width", "height"), sequence.size or (), strict=False)
