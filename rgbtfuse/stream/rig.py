@@ -1,5 +1,6 @@
 """How a thermal camera's pixels map to a visible camera's, and the file that records it."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -25,10 +26,27 @@ _Size = tuple[pydantic.PositiveInt, pydantic.PositiveInt]
 
 class _RigFile(Settings):
     version: Annotated[int, pydantic.Field(ge=1)] = VERSION
-    matrix: tuple[_Row, _Row, _Row]
     confidence: Annotated[float, pydantic.Field(ge=0, le=1)] = 1.0
     visible_size: _Size | None = None
     thermal_size: _Size | None = None
+    matrix: tuple[_Row, _Row, _Row]  # last, so that a file cut short is never a whole rig
+
+    @pydantic.field_validator("visible_size", "thermal_size", mode="before")
+    @classmethod
+    def _read_size(cls, size: Any) -> Any:
+        return re.split(r"\s*[xX,]\s*", size) if isinstance(size, str) else size
+
+    @pydantic.field_validator("matrix", mode="before")
+    @classmethod
+    def _read_matrix(cls, matrix: Any) -> Any:
+        rows = matrix.tolist() if isinstance(matrix, np.ndarray) else matrix
+        if isinstance(rows, str):
+            rows = rows.replace(",", " ").replace(";", " ").split()
+        if isinstance(rows, list | tuple):
+            rows = [rows[:3], rows[3:6], rows[6:]] if len(rows) == 9 else rows
+            if len(rows) == 3 and all(np.iterable(row) and len(row) == 3 for row in rows):
+                return rows
+        raise ValueError("It must be three rows of three numbers")
 
 
 class Rig:
@@ -53,7 +71,7 @@ class Rig:
     ) -> None:
         self._content = _RigFile.parse(
             {
-                "matrix": matrix.tolist() if isinstance(matrix, np.ndarray) else matrix,
+                "matrix": matrix,
                 "confidence": confidence,
                 "visible_size": visible_size,
                 "thermal_size": thermal_size,
@@ -61,7 +79,7 @@ class Rig:
         )
         self.matrix = np.array(self._content.matrix)
         self.matrix.flags.writeable = False
-        if np.linalg.cond(self.matrix) > 1e12:
+        if not np.linalg.cond(self.matrix) < 1e12:
             raise InputError("The rig's matrix has no inverse. Make the rig again with `rgbtfuse align`.")
         self.confidence = self._content.confidence
         self._name = "The rig"
@@ -124,9 +142,10 @@ class Rig:
 
     def _coverage(self, visible: Size, thermal: Size) -> np.ndarray:
         inside = self._move(np.ones(thermal[::-1], np.uint8), visible, cv2.INTER_NEAREST, cv2.BORDER_CONSTANT)
-        if not inside.any():
+        depths = [self.matrix[2] @ (x, y, 1) for x in (0, thermal[0]) for y in (0, thermal[1])]
+        if not inside.any() or min(depths) <= 0 <= max(depths):
             raise InputError(
-                f"{self._name} puts the thermal frame outside the visible one. "
+                f"{self._name} puts the thermal frame outside the visible one, or folds it over. "
                 "Make it again with `rgbtfuse align`."
             )
         # The visible frame's own border is no edge to the distance transform, so nothing fades there.

@@ -1,0 +1,109 @@
+"""What both cameras see alike: the directions of edges.
+
+Brightness means different things to the two cameras, but an edge that both see runs the same way. Each image
+becomes a complex field whose angle is twice the gradient's, so that polarity does not matter.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+_SMOOTHING = 0.7
+_NEIGHBOURHOOD = (9, 9)
+_NOISE_FLOOR = 0.3  # of the squared mean gradient
+_SMALLEST_LEVEL = 64
+_LARGEST_LEVEL = 1024
+
+
+class Match(NamedTuple):
+    """A transform from thermal to visible pixels, with the evidence for it."""
+
+    matrix: np.ndarray
+    score: float
+    """The correlation of the edge fields."""
+    support: float = 0.0
+    """How evenly the agreement is spread over the picture: 1 if one block has it all, 12 if all share it."""
+
+
+def apply(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Transform ``(N, 2)`` points."""
+    return cv2.perspectiveTransform(np.asarray(points, float)[None], matrix)[0]
+
+
+def corners(shape: tuple[int, ...]) -> np.ndarray:
+    """Return the corner pixels of a frame, clockwise."""
+    return np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * (shape[1] - 1, shape[0] - 1)
+
+
+def similarity(scale: float, angle: float, source: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Return the matrix that scales and turns about the point `source`, and moves it to `target`."""
+    cos, sin = scale * math.cos(angle), scale * math.sin(angle)
+    (x, y), (u, v) = source, target
+    return np.array([[cos, -sin, u - cos * x + sin * y], [sin, cos, v - sin * x - cos * y], [0, 0, 1]])
+
+
+def grey_plane(image: np.ndarray) -> np.ndarray:
+    """Return a grey or BGR image of any type as float32, stretched to 0..1."""
+    if image.ndim == 3:
+        image = cv2.cvtColor(image.astype(np.float32) if image.itemsize > 4 else image, cv2.COLOR_BGR2GRAY)
+    return cv2.normalize(image, np.empty(0), 0, 1, cv2.NORM_MINMAX, cv2.CV_32F)
+
+
+def _shrunk(image: np.ndarray) -> np.ndarray:
+    """Return a grey plane no larger than the search can use."""
+    if (factor := min(image.shape[:2]) // _LARGEST_LEVEL) > 1:
+        image = cv2.resize(
+            image, [length // factor for length in image.shape[1::-1]], interpolation=cv2.INTER_AREA
+        )
+    return grey_plane(image)
+
+
+class Camera:
+    """One camera's frames, whose edge fields can be had at any resolution."""
+
+    def __init__(self, images: Sequence[np.ndarray]) -> None:
+        self.shape = images[0].shape[:2]
+        self.side = math.sqrt(math.prod(self.shape))
+        self._pyramid = [[_shrunk(image) for image in images]]
+        self.blank = not any(plane.any() for plane in self._pyramid[0])
+        while min((top := self._pyramid[-1])[0].shape) >= 2 * _SMALLEST_LEVEL:
+            size = [length // 2 for length in top[0].shape[::-1]]
+            self._pyramid.append([cv2.resize(plane, size, interpolation=cv2.INTER_AREA) for plane in top])
+
+    def fields(self, factor: float) -> tuple[np.ndarray, np.ndarray]:
+        """Return the ``(N, H, W, 2)`` fields at about `factor` times the size, and the matrix to their pixels."""
+        height, width = (max(2, round(factor * length)) for length in self.shape)
+        level = sum(planes[0].shape[0] > 1.2 * height for planes in self._pyramid[1:])
+        method = cv2.INTER_AREA if factor < 1 else cv2.INTER_CUBIC
+        planes = (cv2.resize(plane, (width, height), interpolation=method) for plane in self._pyramid[level])
+        x, y = width / self.shape[1], height / self.shape[0]
+        matrix = np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
+        return np.array([_edge_field(plane) for plane in planes]), matrix
+
+
+def _edge_field(plane: np.ndarray) -> np.ndarray:
+    """Return the doubled gradient directions as ``(H, W, 2)``, with a mean square of 1."""
+    smooth = cv2.GaussianBlur(plane, (5, 5), _SMOOTHING)
+    dx, dy = cv2.Scharr(smooth, -1, 1, 0), cv2.Scharr(smooth, -1, 0, 1)
+    across, down = dx * dx, dy * dy
+    energy = across + down
+    # Faint edges count nearly as much as strong ones, down to a floor that keeps out the noise.
+    floor = _NOISE_FLOOR * cv2.mean(np.sqrt(energy))[0] ** 2 + 1e-10
+    weight = 1 / (energy + cv2.blur(energy, _NEIGHBOURHOOD) + floor)
+    field = cv2.merge([(across - down) * weight, 2 * dx * dy * weight])
+    # Without its local mean, a region that is merely striped one way does not match every other such region.
+    field -= cv2.blur(field, _NEIGHBOURHOOD)
+    return field * np.float32(1 / (cv2.norm(field) / math.sqrt(plane.size) + 1e-3))
+
+
+def warp_fields(fields: np.ndarray, matrix: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Warp edge fields to `shape`, turning their directions too; zero outside."""
+    warped = np.empty((len(fields), *shape, 2), np.float32)
+    for field, result in zip(fields, warped, strict=True):
+        cv2.warpPerspective(field, matrix, shape[::-1], result)
+    angle = math.atan2(matrix[1, 0] - matrix[0, 1], matrix[0, 0] + matrix[1, 1])
+    warped.view(np.complex64)[...] *= np.complex64(np.exp(2j * angle))
+    return warped
