@@ -14,7 +14,7 @@ from rgbtfuse.tracking.contract import BaseTracker, PairTracker, WindowTracker
 from rgbtfuse.tracking.plugins import installed_plugins, plugin_class
 from rgbtfuse.tracking.trax import read_registry, trax_class
 
-DEFAULT_TRACKER = "ladcf"
+DEFAULT_TRACKER = "duet"
 INPUTS = ("visible", "thermal", "fused")
 
 _BUILT_IN = {

@@ -1,0 +1,1 @@
+"""Duet, the tracker that reads the visible and the thermal frame side by side."""
