@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import cast
 
 import av
 import numpy as np
@@ -70,7 +71,7 @@ class VideoFile:
             self.count = stream.frames or None
             self.span = _span(container)
             index = stream.index_entries
-            if len(index) and index[-1].pos + index[-1].size > container.size:
+            if len(index) and index[-1].pos + index[-1].size > path.stat().st_size:
                 raise self._cut_short()
 
     def _cut_short(self) -> InputError:
@@ -110,7 +111,7 @@ class VideoFile:
             if packet.stream is stream:
                 if packet.is_corrupt:
                     raise av.InvalidDataError(0, "an incomplete packet")
-                yield from packet.decode()
+                yield from cast("list[av.VideoFrame]", packet.decode())
         declared = (container.duration or 0) / av.time_base
         if container.format.name == "avi":  # FFmpeg scales this duration down to fit a cut file
             declared = stream.frames / self.fps
@@ -124,7 +125,7 @@ class VideoFile:
                 for frame in self._decode(container):
                     if frame.is_corrupt:
                         raise av.InvalidDataError(0, "a frame with errors")
-                    # AVI stores only the times of decoding, from which FFmpeg makes up wrong times of display.
+                    # AVI stores only decoding times, from which FFmpeg makes up wrong display times.
                     ticks = frame.dts if container.format.name == "avi" else frame.pts
                     time = None if ticks is None or not frame.time_base else float(ticks * frame.time_base)
                     if origin is None:

@@ -1,6 +1,6 @@
 """The bytes of an image file to pixels. Damage raises an error, and no library prints.
 
-Pillow reads headers, libjpeg-turbo (through simplejpeg) decodes JPEG, tifffile most TIFF, and OpenCV the rest.
+Pillow reads headers, simplejpeg (libjpeg-turbo) decodes JPEG, tifffile most TIFF, and OpenCV the rest.
 """
 
 import io
@@ -23,6 +23,7 @@ _warnings_lock = threading.Lock()  # catch_warnings changes state that all threa
 # libjpeg's warnings that mean lost pixels. A few spare bytes are a habit of cameras, not damage.
 _JPEG_DAMAGE = re.compile(r"premature end|bad \w+ code|instead of RST|\d{3} extraneous.*0xd9", re.IGNORECASE)
 _JPEG_PADDING = bytes(32) + b"\xff\xd9"
+_FLIPPED_AXES = {2: (1,), 3: (0, 1), 4: (0,), 6: (1,), 7: (0, 1), 8: (0,)}  # by EXIF orientation
 
 
 class UnsupportedImage(Exception):
@@ -140,5 +141,4 @@ def _flir_counts(content: bytes) -> np.ndarray | None:
 def _upright(image: np.ndarray, orientation: int) -> np.ndarray:
     if orientation in (5, 6, 7, 8):
         image = image.swapaxes(0, 1)
-    flipped = {2: 1, 3: (0, 1), 4: 0, 6: 1, 7: (0, 1), 8: 0}.get(orientation, ())
-    return np.ascontiguousarray(np.flip(image, flipped))
+    return np.ascontiguousarray(np.flip(image, _FLIPPED_AXES.get(orientation, ())))

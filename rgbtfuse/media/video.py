@@ -17,6 +17,9 @@ from rgbtfuse.core.files import check_output, writing
 from rgbtfuse.core.parallel import thread_count
 from rgbtfuse.core.pixels import to_uint8
 
+# With the look-ahead, superfast gives about the size and quality of veryfast in half the time.
+X264_OPTIONS = {"preset": "superfast", "crf": "20", "x264-params": "mbtree=1:rc-lookahead=10"}
+
 _FORMATS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska", ".avi": "avi"}
 _MP4_FRAGMENTS = {"movflags": "empty_moov+default_base_moof", "frag_duration": "250000"}
 _FRAGMENTS = {"mp4": _MP4_FRAGMENTS, "mov": _MP4_FRAGMENTS, "matroska": {"cluster_time_limit": "250"}}
@@ -31,9 +34,14 @@ class H264Encoder:
     """
 
     def __init__(self, container: OutputContainer, fps: float, *, live: bool = False) -> None:
-        options = {"preset": "veryfast", "crf": "20"}
+        options = dict(X264_OPTIONS)
         if live:
-            options |= {"preset": "ultrafast", "tune": "zerolatency", "g": str(max(1, round(fps)))}
+            options = {
+                "preset": "ultrafast",
+                "crf": "20",
+                "tune": "zerolatency",
+                "g": str(max(1, round(fps))),
+            }
         self._rate = Fraction(fps).limit_denominator(1001)
         self._container = container
         self._stream = container.add_stream("libx264", self._rate, options)
@@ -63,7 +71,8 @@ class H264Encoder:
         if image.ndim == 2:
             image = cv2.cvtColor(image, cv2.COLOR_GRAY2BGR)
         # BT.601 at limited range, in an eighth of the time that FFmpeg's converter takes.
-        picture = av.VideoFrame.from_numpy_buffer(cv2.cvtColor(image, cv2.COLOR_BGR2YUV_I420), "yuv420p")
+        planes: np.ndarray = cv2.cvtColor(image, cv2.COLOR_BGR2YUV_I420)
+        picture = av.VideoFrame.from_numpy_buffer(planes, "yuv420p")
         picture.colorspace, picture.color_range = _SMPTE_170M, ColorRange.MPEG
         picture.pts, picture.time_base = self._next_pts(timestamp), self._tick
         self._mux(picture)

@@ -29,7 +29,12 @@ def _weight(canvas: np.ndarray) -> float:
 
 
 def draw_box(
-    canvas: np.ndarray, box: Sequence[float], colour: Colour, thickness: int = 2, *, dashed: bool = False
+    canvas: np.ndarray,
+    box: Sequence[float] | np.ndarray,
+    colour: Colour,
+    thickness: int = 2,
+    *,
+    dashed: bool = False,
 ) -> None:
     """Outline ``(x, y, width, height)``."""
     x, y, width, height = box

@@ -210,7 +210,6 @@ def _run(
         inputs=(source for job in jobs for source in job.sources if isinstance(source, Path)),
     )
     finished = itertools.count(1)
-    progress(0, len(jobs))
 
     def attempt(job: Job) -> int | RgbtfuseError:
         try:
@@ -222,10 +221,12 @@ def _run(
 
     if sequences or where.scheduler or where.workers:
         outcomes = []
-        for _, outcome in run_jobs(recipe.fuse_sequence if sequences else recipe.fuse_stills, jobs, where):
+        fuse = recipe.fuse_sequence if sequences else recipe.fuse_stills
+        for _, outcome in run_jobs(fuse, jobs, where, may_fork=True, on_start=lambda: progress(0, len(jobs))):
             outcomes.append(outcome)
             progress(next(finished), len(jobs))
     else:
+        progress(0, len(jobs))
         outcomes = map_threads(attempt, jobs)  # threads start at once, and the kernels free the GIL
     if failures := [str(outcome) for outcome in outcomes if isinstance(outcome, RgbtfuseError)]:
         if len(jobs) > 1:

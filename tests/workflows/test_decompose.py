@@ -16,7 +16,8 @@ IMAGES = {
 @pytest.mark.parametrize("kind", IMAGES)
 def test_the_layers_sum_to_the_image(cli, tmp_path, kind):
     cv2.imwrite(source := tmp_path / "a.tif", IMAGES[kind])
-    assert cli("decompose", source, "-o", out := tmp_path / "out", "--levels", 3).returncode == 0
+    out = tmp_path / "out"
+    assert cli("decompose", source, "-o", out, "--levels", 3).returncode == 0
     layers = [read_image(out / f"{name}.tif") for name in ("base", "detail_1", "detail_2", "detail_3")]
     assert np.allclose(sum(layers), IMAGES[kind], atol=0.01)
     assert kind == "flat" or read_image(out / "sheet.png").std() > 20

@@ -82,7 +82,8 @@ def test_a_kill_leaves_nothing_that_looks_whole(tmp_path, output):
     clip = write_clip(tmp_path / "a.mkv", [texture(seed)[..., [0, 0, 0]] for seed in range(150)])
     script = (
         "import os, sys; from rgbtfuse.workflows.fuse import fuse_files;"
-        "fuse_files(sys.argv[1:2] * 2, sys.argv[2], progress=lambda done, _: done > 120 and os.kill(os.getpid(), 9))"
+        "kill = lambda done, total: done > 120 and os.kill(os.getpid(), 9);"
+        "fuse_files(sys.argv[1:2] * 2, sys.argv[2], progress=kill)"
     )
     assert subprocess.run([sys.executable, "-c", script, clip, tmp_path / output]).returncode == -9
     left = [path.relative_to(tmp_path) for path in files_in(tmp_path) if path != clip]

@@ -86,7 +86,7 @@ class Canvas:
         )
         pixels = surface.astype(np.float32)
         pixels[..., :3] *= light
-        pixels[..., :3] += traits[..., 2:3] * np.float32([0.55 * glow, 0.85 * glow, glow])
+        pixels[..., :3] += traits[..., 2:3] * np.array([0.55 * glow, 0.85 * glow, glow], np.float32)
         return Cutout(cv2.convertScaleAbs(pixels * grain), 255 - traits.take([0, 0, 0, 1], axis=2))
 
 

@@ -91,7 +91,7 @@ class _Walker(NamedTuple):
 _TARGET = _Walker(Outfit((48, 52, 188), (92, 60, 44)), start=205, speed=1.75, foot=243, height=70)
 _PASSER_BY = _Walker(Outfit((96, 104, 84), (60, 60, 62)), start=700, speed=-1.3, foot=226, height=62)
 _BODY_HEAT = 198
-_LAMPLIGHT = np.float32([0.5, 0.82, 1.0])
+_LAMPLIGHT = np.array([0.5, 0.82, 1.0], np.float32)
 
 
 def _within(stretches: tuple[Stretch, ...]) -> np.ndarray:
@@ -116,7 +116,9 @@ class _Stage:
         for x in scene.headlamps:
             lamp = street.draw_car(front, x, (120, 84, 52) if x < WIDTH / 2 else (150, 152, 150))
             for strength, radii in ((520, (74, 92)), (70, (130, 140)), (160, (170, 4))):
-                flare[..., :3] += strength * blob(WIDTH, HEIGHT, lamp, radii) * np.float32([0.88, 0.97, 1])
+                flare[..., :3] += (
+                    strength * blob(WIDTH, HEIGHT, lamp, radii) * np.array([0.88, 0.97, 1], np.float32)
+                )
         for x, reach in scene.glass:
             street.draw_shelter(front, x - reach, 2 * reach)
         for x in scene.trees:
@@ -179,9 +181,13 @@ def film(name: str, seed: int = 0, step: int = 1) -> Iterator[Frame]:
     shake = cv2.GaussianBlur(rng.standard_normal((FRAMES, 2)), (1, 0), sigmaX=0, sigmaY=4) * 9
     billows = clouds(rng, WIDTH, HEIGHT, 48, 0.5)
     billows = np.vstack([billows, billows[::-1]])  # so that it wraps without a seam
-    density = sum(1.9 * blob(WIDTH, HEIGHT, (x, 205), (reach, 115))[..., 0] for x, reach in scene.smoke)
+    density = np.zeros((HEIGHT, WIDTH), np.float32)
+    for x, reach in scene.smoke:
+        density += 1.9 * blob(WIDTH, HEIGHT, (x, 205), (reach, 115))[..., 0]
     # Each frame takes its sensor noise from another part of one sheet.
-    noise = rng.standard_normal((2 * height, 2 * width, 4), np.float32) * np.float32([*[scene.noise] * 3, 2])
+    noise = rng.standard_normal((2 * height, 2 * width, 4), np.float32) * np.array(
+        [*[scene.noise] * 3, 2], np.float32
+    )
     noise = noise.round().astype(np.int8)
     stripes = np.tile(rng.normal(0, 0.8, width).round().astype(np.int8), (height, 1))
 
@@ -194,7 +200,7 @@ def film(name: str, seed: int = 0, step: int = 1) -> Iterator[Frame]:
             figure, x, y = stage.figure(walker, index)
             figure.lay_on(picture, x - left, y - top)
         stage.front.lay_on(picture, -left, -top)
-        if scene.smoke and density[205, view[1]].max() > 0.004:
+        if density[205, view[1]].max() > 0.004:
             _smoke(billows[:, view[1]], density[view], index).lay_on(picture, 0, 0)
 
         picture[..., 3] = cv2.GaussianBlur(picture[..., 3], (0, 0), 1.0)  # thermal lenses are softer
