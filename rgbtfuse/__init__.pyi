@@ -8,3 +8,4 @@ from .stream.fuser import Fuser as Fuser
 from .stream.pairs import open_pairs as open_pairs
 from .stream.rig import Rig as Rig
 from .tracking.registry import create_tracker as create_tracker
+from .workflows.live import LivePipeline as LivePipeline

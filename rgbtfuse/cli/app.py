@@ -3,6 +3,7 @@
 import importlib
 import logging
 import sys
+from pathlib import Path
 from typing import Any
 
 import typer
@@ -43,6 +44,13 @@ class _LazyGroup(TyperGroup):
             self.commands[name] = typer.main.get_group(holder).commands[name]
         return super().resolve_command(ctx, args)
 
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except typer.TyperException as error:  # a usage error repeats the argument at fault
+            error.message = _without_passwords(error.message)
+            raise
+
 
 def main() -> None:
     """Run the command line. Bad input prints one message and exits with status 2."""
@@ -67,5 +75,16 @@ def main() -> None:
 
 
 def _fail(message: str) -> None:
-    print(f"Error: {message}", file=sys.stderr)
+    print(f"Error: {_without_passwords(message)}", file=sys.stderr)
     sys.exit(2)
+
+
+def _without_passwords(message: str) -> str:
+    """Redact every address on the command line, even one that was given in place of something else."""
+    from rgbtfuse.media.live_urls import is_url, redact
+
+    values = (word.partition("=")[2] if word.startswith("-") else word for word in sys.argv[1:])
+    for url in filter(is_url, values):
+        for form in (url, str(Path(url))):
+            message = message.replace(form, redact(form))
+    return message

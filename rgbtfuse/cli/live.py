@@ -12,7 +12,6 @@ from rgbtfuse.cli.output import note, print_json, print_table
 from rgbtfuse.core.errors import InputError
 from rgbtfuse.live.running import run_in_background, stopped_by_signals
 from rgbtfuse.live.window import Window, check_display
-from rgbtfuse.media.live_urls import redact
 from rgbtfuse.tracking import registry
 from rgbtfuse.tracking.registry import DEFAULT_TRACKER
 from rgbtfuse.workflows.live import LivePipeline, settings_models
@@ -27,8 +26,6 @@ def command(
     visible: Annotated[str, Argument(help=_SOURCE)],
     thermal: Annotated[str, Argument(help="Likewise; the profiles are lepton, boson, p2pro and tc001.")],
     settings: dict[str, Any],
-    # Taken here because Typer's own complaint would repeat a password.
-    surplus: Annotated[list[str] | None, Argument(hidden=True, metavar="")] = None,
     box: Annotated[str | None, Option(metavar="X,Y,W,H", help="The target in the first frame.")] = None,
     tracker: Annotated[str | None, Option(help=f"Tracker's name.  [default: {DEFAULT_TRACKER}]")] = None,
     input: Annotated[str, Option(help="What the tracker sees: fused, visible or thermal.")] = "fused",
@@ -47,8 +44,6 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Runs until a source ends, the duration is over or Ctrl-C. With no other output, it serves a page."""
-    if surplus:
-        raise InputError(f"{redact(surplus[0])} is a third source. Give two; to publish, use --restream.")
     if window:
         check_display()
     serve = serve or (host, port) != (None, None) or not (window or output or boxes or restream or as_json)

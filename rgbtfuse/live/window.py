@@ -1,4 +1,8 @@
-"""The desktop window."""
+"""The desktop window.
+
+OpenCV must be imported before PyAV. Their Linux wheels each bring a libxcb-shm of one name, and with PyAV's
+loaded, opening a window never returns.
+"""
 
 import logging
 import subprocess
@@ -25,7 +29,7 @@ _log = logging.getLogger("rgbtfuse")
 
 def check_display() -> None:
     """Refuse to go on where no window can open. OpenCV would abort the process, so another one tries."""
-    trial = [sys.executable, "-P", "-c", "import cv2; cv2.namedWindow('')"]
+    trial = [sys.executable, "-P", "-c", "import cv2; cv2.namedWindow('trial')"]
     if subprocess.run(trial, capture_output=True).returncode:
         raise InputError(
             "--window cannot open a window: there is no display, or this OpenCV is headless. "

@@ -81,7 +81,8 @@ class Pairer:
     """Gives each visible frame the thermal frame nearest in time, and keeps only the newest pair.
 
     A visible frame is held for as long as a negative offset says that thermal lags, and then for at most
-    ``max_wait``, but only if a nearer thermal frame is expected in that time. The first pair is never
+    ``max_wait``, but only if a nearer thermal frame is expected in that time and before the next visible
+    one. The first pair is never
     dropped, since a box may refer to it.
     """
 
@@ -93,6 +94,7 @@ class Pairer:
         self._period = _SLOWEST_PERIOD
         self._shutter = _ShutterWatch()
         self._last_was_new = False
+        self._last_visible, self._wait = -math.inf, self._max_wait
         self._added = self._taken = 0
 
     @property
@@ -109,6 +111,9 @@ class Pairer:
         """Queue a visible frame."""
         self._visible.append(frame)
         self._added += 1
+        # Frames that came due together would push each other out.
+        self._wait = min(self._max_wait, 0.75 * max(frame.taken - self._last_visible, 0.0))
+        self._last_visible = frame.taken
         self._shutter.scene = frame.image
         self._keep_newest(frame.arrived)
 
@@ -145,13 +150,14 @@ class Pairer:
         if not self._thermal:
             return math.inf
         wanted, newest = visible.taken - self._offset, self._thermal[-1].taken
-        deadline = visible.arrived + max(-self._offset, 0.0) + self._max_wait
+        release = visible.arrived + max(-self._offset, 0.0)
+        deadline = release + self._wait
         if not self._periods and self._last_was_new:  # the rate is not known yet
-            return visible.arrived if newest >= wanted else deadline
+            return release if newest >= wanted else deadline
         # The thermal frame nearest to this one, if the camera keeps its rate.
         periods = round((wanted - newest) / self._period) if self._period > 0 else 0
         worth_waiting = periods > 0 and newest + periods * self._period < deadline
-        return deadline if worth_waiting else visible.arrived
+        return deadline if worth_waiting else release
 
     def _keep_newest(self, now: float) -> None:
         while self._taken and len(self._visible) > 1 and self._due(self._visible[1]) <= now:
