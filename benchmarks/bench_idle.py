@@ -6,13 +6,11 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from sklearn.decomposition import MiniBatchDictionaryLearning
 from sklearn.linear_model import orthogonal_mp_gram
 
 import rgbtfuse
 from benchmarks.harness import DATA, Row, duration, median_seconds, run_command, speed_up
 from rgbtfuse.fusion.colour import luminance
-from rgbtfuse.fusion.sparse.ksvd import ksvd
 from rgbtfuse.fusion.sparse.learning import (
     DictionarySettings,
     high_frequencies,
@@ -40,12 +38,6 @@ def _parts(name: str, paths: list[Path]) -> Iterator[Row]:
         rounds=3,
     )
     yield speed_up(f"OMP, 1000 {name} blocks, one core", ours, "orthogonal_mp_gram", peer, 20)
-    if paths is _CLASSIC:
-        online = MiniBatchDictionaryLearning(128, alpha=0.05, max_iter=1, random_state=0)
-        ours, peer = median_seconds(
-            lambda: ksvd(blocks, blocks[:128], tolerance, 1), lambda: online.fit(blocks), rounds=1
-        )
-        yield speed_up("Learning, one pass over those", ours, "MiniBatchDictionaryLearning", peer, 2)
 
 
 def run() -> Iterator[Row]:

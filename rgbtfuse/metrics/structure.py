@@ -8,13 +8,13 @@ import cv2
 import numpy as np
 
 from rgbtfuse.core.kernels import kernel
+from rgbtfuse.core.lanes import WIDTH, load, load_one, splat, store
 from rgbtfuse.metrics.filters import separable
 from rgbtfuse.metrics.windows import inner, sum_strips
 
 _WINDOW = 11
 _LUMINANCE_FLOOR = np.float32((0.01 * 255) ** 2)
 _CONTRAST_FLOOR = np.float32((0.03 * 255) ** 2)
-_ONE = np.float32(1)
 _SCALE_WEIGHTS = (0.0448, 0.2856, 0.3001)
 _MAX_EXPONENT = 10
 _EPSILON = 2.0**-52
@@ -27,43 +27,62 @@ def _gaussian_mean(plane: np.ndarray) -> np.ndarray:
     return separable(plane, _GAUSSIAN)
 
 
-def _similarity_sum(*strips: np.ndarray) -> float:
-    fused, *sources = (strip - _MID_GREY for strip in strips)
-    fused_moments = _gaussian_mean(fused), _gaussian_mean(fused * fused)
-    total = 0.0
-    for source in sources:
-        moments = map(_gaussian_mean, (source, source * source, np.square(source - fused)))
-        total += _add_similarities(*fused_moments, *moments)
-    return total
+@kernel
+def _similarity_map(fused: np.ndarray, source: np.ndarray, taps: np.ndarray, scores: np.ndarray) -> None:
+    """Fill `scores` from uint8 planes with a window's margin around it, and rows in whole lanes.
 
-
-@kernel(fastmath=True)
-def _add_similarities(
-    fused_means: np.ndarray,
-    fused_squares: np.ndarray,
-    means: np.ndarray,
-    squares: np.ndarray,
-    errors: np.ndarray,
-) -> float:
-    """Sum SSIM from local means of two images, their squares and their squared difference.
-
-    Each factor is written as 1 less a share of the difference, which is exact for equal images.
+    SSIM is written in the images' sum and difference, which takes four filters and is exact for equal images.
     """
-    total = 0.0
-    for y in range(len(means)):
-        for x in range(means.shape[1]):
-            f, a = fused_means[y, x], means[y, x]
-            shift = (a - f) * (a - f)
-            brightness = (a + _MID_GREY) ** 2 + (f + _MID_GREY) ** 2 + _LUMINANCE_FLOOR
-            contrast = squares[y, x] - a * a + fused_squares[y, x] - f * f + _CONTRAST_FLOOR
-            total += (_ONE - shift / brightness) * (_ONE - (errors[y, x] - shift) / contrast)
-    return total
+    width = fused.shape[1]
+    pixels = np.empty((2, len(fused), width), np.float32)
+    for y in range(len(fused)):
+        for x in range(width):
+            f, a = np.float32(fused[y, x]), np.float32(source[y, x])
+            pixels[0, y, x], pixels[1, y, x] = f + a - (_MID_GREY + _MID_GREY), f - a
+    columns = np.empty((4, width), np.float32)
+    for y in range(len(scores)):
+        for x in range(0, width, WIDTH):
+            total = gap = total_square = gap_square = splat(0)
+            for tap in range(_WINDOW):
+                weight, at = load_one(taps, tap), (y + tap) * width + x
+                s, d = load(pixels, at), load(pixels, at + fused.size)
+                total, total_square = total + weight * s, total_square + weight * s * s
+                gap, gap_square = gap + weight * d, gap_square + weight * d * d
+            store(columns, x, total)
+            store(columns, x + width, gap)
+            store(columns, x + 2 * width, total_square)
+            store(columns, x + 3 * width, gap_square)
+        for x in range(0, scores.shape[1], WIDTH):
+            total = gap = total_square = gap_square = splat(0)
+            for tap in range(_WINDOW):
+                weight, at = load_one(taps, tap), x + tap
+                total += weight * load(columns, at)
+                gap += weight * load(columns, at + width)
+                total_square += weight * load(columns, at + 2 * width)
+                gap_square += weight * load(columns, at + 3 * width)
+            light = (total + 2 * _MID_GREY) * (total + 2 * _MID_GREY) + 2 * _LUMINANCE_FLOOR
+            contrast = total_square - total * total + 2 * _CONTRAST_FLOOR
+            shift = gap * gap
+            error = gap_square - shift
+            score = (light - shift) * (contrast - error) / ((light + shift) * (contrast + error))
+            store(scores, y * scores.shape[1] + x, score)
 
 
 def similarity(fused: np.ndarray, sources: Sequence[np.ndarray]) -> float:
     """Return the mean SSIM (Wang et al., 2004) of the fused image with a source."""
-    padded = [np.pad(plane, _WINDOW // 2, mode="edge") for plane in (fused, *sources)]
-    return sum_strips(_similarity_sum, padded, _WINDOW) / fused.size / len(sources)
+    width, margin = fused.shape[1], _WINDOW // 2
+    across = -(-width // WIDTH) * WIDTH
+    borders = (margin, margin, margin, across + WIDTH - width - margin)
+
+    def total(result: np.ndarray, *parts: np.ndarray) -> float:
+        scores, score = np.empty((len(result) - 2 * margin, across), np.float32), 0.0
+        for part in parts:
+            _similarity_map(result, part, _GAUSSIAN, scores)
+            score += cv2.sumElems(scores[:, :width])[0]
+        return score
+
+    padded = [cv2.copyMakeBorder(plane, *borders, cv2.BORDER_REPLICATE) for plane in (fused, *sources)]
+    return sum_strips(total, padded, _WINDOW) / fused.size / len(sources)
 
 
 def _blend_variance(

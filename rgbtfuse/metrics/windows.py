@@ -35,7 +35,7 @@ def covariance(
     def moments(*strips: np.ndarray) -> np.ndarray:
         maps = variables(*strips)
         samples = np.array([*maps, np.ones_like(maps[0])], np.float64).reshape(len(maps) + 1, -1)
-        return samples @ samples.T
+        return np.dot(samples, samples.T)  # unlike @, it frees the GIL even for a small result
 
     sums = sum_strips(moments, planes, window)
     count, totals = sums[-1, -1], sums[-1, :-1]

@@ -129,11 +129,11 @@ def test_bad_settings(setting):
 
 
 def test_the_pyramid_returns_an_image_fused_with_itself_and_fuses_a_window_alike():
-    a, b = scene(1, (301, 333)), scene(2, (301, 333))
+    a, b = scene(1, (701, 333)), scene(2, (701, 333))
     np.testing.assert_array_equal(fuse(a, a, method="laplacian"), a)
     fuser = Fuser(method="laplacian")
-    window = fuser.prepare(a, b).fused((144, 128, 190, 171))
-    assert cv2.absdiff(window, fuser(a, b)[128:171, 144:190]).max() == 0
+    window = fuser.prepare(a, b).fused((144, 480, 190, 541))
+    assert cv2.absdiff(window, fuser(a, b)[480:541, 144:190]).max() == 0
 
 
 def test_the_classic_ct_and_mri_pair(shared):

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from pydantic import Field
 
+from rgbtfuse.core.parallel import map_threads
 from rgbtfuse.core.settings import Settings
 from rgbtfuse.fusion.methods import Method, Reach
 
@@ -20,13 +21,26 @@ class Laplacian(Method):
     """Keeps the strongest source's detail at each scale, and averages the coarsest level."""
 
     settings_model = LaplacianSettings
+    reach: Reach
 
     def __init__(self, settings: LaplacianSettings, *, stream: bool) -> None:
         self.settings = settings
         self.reach = Reach(margin=4 << settings.pyramid_levels, grid=1 << settings.pyramid_levels)
 
     def __call__(self, planes: Sequence[np.ndarray]) -> np.ndarray:
-        return _fuse(planes, self.settings.pyramid_levels)
+        fused = np.empty_like(planes[0])
+        margin = self.reach.margin
+        rows = 8 * margin
+
+        def fuse_band(top: int) -> None:  # bands stay in the cache, and share out among cores
+            start = max(top - margin, 0)
+            band = _fuse(
+                [plane[start : top + rows + margin] for plane in planes], self.settings.pyramid_levels
+            )
+            fused[top : top + rows] = band[top - start :][:rows]
+
+        map_threads(fuse_band, range(0, len(fused), rows))
+        return fused
 
 
 def _fuse(planes: Sequence[np.ndarray], levels: int) -> np.ndarray:
