@@ -132,9 +132,8 @@ def pair_folders(folders: Sequence[Path], pair: str | None = None) -> list[tuple
     if unmatched:
         message = f"{counts} images. {describe_unmatched(unmatched)}"
         if not (pair and by_name):
-            remedies = ["--pair name to leave these out"] * bool(by_name) + [
-                "--pair order to ignore names"
-            ] * even
+            remedies = ["--pair order to ignore names, as for a benchmark's frames"] if even else []
+            remedies += ["--pair name to leave these out"] if by_name else []
             remedy = f"Pass {', or '.join(remedies)}." if remedies else "Check the folders."
             raise InputError(f"{message} {remedy}")
         _log.warning("%s These are left out.", message)

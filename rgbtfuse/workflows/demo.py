@@ -1,6 +1,7 @@
 """The whole product on generated sequences: fuse, track, score, and show."""
 
 import functools
+import itertools
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
@@ -65,9 +66,8 @@ def run_demo(
     where = WorkerSettings.parse({"workers": workers})
     _claim(folder, overwrite)
 
-    # Each tracker's kernels compile in one process while the others draw, and not in all of them later.
-    jobs = [functools.partial(_compile, name) for name in reversed(_TRACKERS)]
-    jobs += [functools.partial(write_sequence, sequences, name) for name in scenes]
+    # The kernels compile in one process while the others draw, and not in all of them later.
+    jobs = [_compile, *(functools.partial(write_sequence, sequences, name) for name in scenes)]
     with stage("Drawing scenes") as progress:
         map_jobs(operator.call, jobs, where, progress)
     write_list(sequences, scenes)
@@ -104,11 +104,12 @@ def _claim(folder: Path, overwrite: bool) -> None:
     store.write_json(mark, {"note": CAVEAT})
 
 
-def _compile(name: str) -> None:
-    frames = film("crossover")
-    with create_tracker(name) as tracker:
-        tracker.init(*next(frames)[:3])
-        tracker.update(*next(frames)[:2])
+def _compile() -> None:
+    first, second = itertools.islice(film("crossover"), 2)
+    for name in _TRACKERS:
+        with create_tracker(name) as tracker:
+            tracker.init(first.visible, first.thermal, first.box)
+            tracker.update(second.visible, second.thermal)
 
 
 def side_by_side(sequence: AnnotatedSequence, runs: Sequence[Run], index: int, fuser: Fuser) -> np.ndarray:
