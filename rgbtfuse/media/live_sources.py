@@ -159,7 +159,7 @@ class _Stream(LiveSource):
         self._source = checked_url(source, ("rtsp", "rtsps", "http", "https")) if is_url(source) else source
         size, self._format = getattr(settings, f"{role}_size"), getattr(settings, f"{role}_format")
         self._fps = settings.fps if role == "visible" else settings.thermal_fps
-        self._sizes = (size,) if size else ()
+        self._sizes: tuple[str, ...] = (size,) if size else ()
         if self._profile:
             self._format, self._sizes = self._profile.pixel_format, self._sizes or self._profile.sizes
             if size and size not in self._profile.sizes:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from rgbtfuse.core.errors import InputError
 
-# One slash counts, since `Path` collapses the two; so does a password with no scheme before it, unless a drive letter.
+# One slash counts, since `Path` collapses the two; so does a password with no scheme before it.
+# A drive letter is neither.
 _URL = re.compile(r"[a-z][a-z0-9+.-]+:/|(?![a-z]:[/\\])[^/\\:]+:.*@", re.IGNORECASE)
 
 

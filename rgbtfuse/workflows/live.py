@@ -189,7 +189,8 @@ class LivePipeline:
         """Fuse with another number of levels. Any new kernels are loaded first, on the caller's thread."""
         of_fusion = {name for model in fuser.settings_models() for name in model.model_fields} - {"rig"}
         given = {name: value for name, value in self._given.items() if name in of_fusion}
-        fuser.Fuser(**given | {"levels": levels}).warm_up()
+        given["levels"] = levels
+        fuser.Fuser(**given).warm_up()
         self._fuser.set(levels=levels)
         self._precision = self._fuser.settings.get("precision")
 
