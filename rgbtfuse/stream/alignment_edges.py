@@ -15,7 +15,9 @@ _SMOOTHING = 0.7
 _NEIGHBOURHOOD = (9, 9)
 _NOISE_FLOOR = 0.3  # of the squared mean gradient
 _SMALLEST_LEVEL = 64
-_LARGEST_LEVEL = 1024
+_LARGEST_LEVEL = 512
+_MARGIN = 2  # here the filters reach past the frame, and would find an edge in its border
+_LEAST_CONTRAST = 0.02
 
 
 class Match(NamedTuple):
@@ -45,6 +47,11 @@ def similarity(scale: float, angle: float, source: np.ndarray, target: np.ndarra
     return np.array([[cos, -sin, u - cos * x + sin * y], [sin, cos, v - sin * x - cos * y], [0, 0, 1]])
 
 
+def resizing(factor: float) -> np.ndarray:
+    """Return the matrix of `cv2.resize`, which keeps the frame's outer corner in place."""
+    return np.array([[factor, 0, (factor - 1) / 2], [0, factor, (factor - 1) / 2], [0, 0, 1]])
+
+
 def grey_plane(image: np.ndarray) -> np.ndarray:
     """Return a grey or BGR image of any type as float32, stretched to 0..1."""
     if image.ndim == 3:
@@ -52,42 +59,40 @@ def grey_plane(image: np.ndarray) -> np.ndarray:
     return cv2.normalize(image, np.empty(0), 0, 1, cv2.NORM_MINMAX, cv2.CV_32F)
 
 
-def _shrunk(image: np.ndarray) -> np.ndarray:
-    """Return a grey plane no larger than the search can use."""
-    if (factor := min(image.shape[:2]) // _LARGEST_LEVEL) > 1:
-        image = cv2.resize(
-            image, [length // factor for length in image.shape[1::-1]], interpolation=cv2.INTER_AREA
-        )
-    return grey_plane(image)
+def _halved(image: np.ndarray) -> np.ndarray:
+    height, width = image.shape[0] // 2, image.shape[1] // 2
+    return cv2.resize(image[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
 
 
 class Camera:
     """One camera's frames, whose edge fields can be had at any resolution."""
 
     def __init__(self, images: Sequence[np.ndarray]) -> None:
-        self.shape = images[0].shape[:2]
+        self.shape, self.count = images[0].shape[:2], len(images)
         self.side = math.sqrt(math.prod(self.shape))
-        self._pyramid = [[_shrunk(image) for image in images]]
-        self.blank = not any(plane.any() for plane in self._pyramid[0])
-        while min((top := self._pyramid[-1])[0].shape) >= 2 * _SMALLEST_LEVEL:
-            size = [length // 2 for length in top[0].shape[::-1]]
-            self._pyramid.append([cv2.resize(plane, size, interpolation=cv2.INTER_AREA) for plane in top])
+        scale = 1.0
+        while min(images[0].shape[:2]) >= 2 * _LARGEST_LEVEL:
+            images, scale = [_halved(image) for image in images], scale / 2
+        self._pyramid = {scale: (planes := [grey_plane(image) for image in images])}
+        self.blank = not any(plane.any() for plane in planes)
+        while min(planes[0].shape) >= 2 * _SMALLEST_LEVEL:
+            planes, scale = [_halved(plane) for plane in planes], scale / 2
+            self._pyramid[scale] = planes
 
     def fields(self, factor: float) -> tuple[np.ndarray, np.ndarray]:
-        """Return the ``(N, H, W, 2)`` fields at about `factor` times the size, and the matrix to their pixels."""
-        height, width = (max(2, round(factor * length)) for length in self.shape)
-        level = sum(planes[0].shape[0] > 1.2 * height for planes in self._pyramid[1:])
-        method = cv2.INTER_AREA if factor < 1 else cv2.INTER_CUBIC
-        planes = (cv2.resize(plane, (width, height), interpolation=method) for plane in self._pyramid[level])
-        x, y = width / self.shape[1], height / self.shape[0]
-        matrix = np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
-        return np.array([_edge_field(plane) for plane in planes]), matrix
+        """Return the ``(N, H, W, 2)`` fields at `factor` times the size, and the matrix to their pixels."""
+        scale = min((scale for scale in self._pyramid if scale > 1.2 * factor), default=max(self._pyramid))
+        # Given factors rather than a size, OpenCV scales both axes exactly alike.
+        rest = factor / scale
+        method = cv2.INTER_AREA if rest < 1 else cv2.INTER_CUBIC
+        planes = (cv2.resize(plane, None, None, rest, rest, method) for plane in self._pyramid[scale])
+        return np.array([_edge_field(plane) for plane in planes]), resizing(factor)
 
 
 def _edge_field(plane: np.ndarray) -> np.ndarray:
     """Return the doubled gradient directions as ``(H, W, 2)``, with a mean square of 1."""
     smooth = cv2.GaussianBlur(plane, (5, 5), _SMOOTHING)
-    dx, dy = cv2.Scharr(smooth, -1, 1, 0), cv2.Scharr(smooth, -1, 0, 1)
+    dx, dy = (cv2.Scharr(smooth, -1, x, 1 - x)[_MARGIN:-_MARGIN, _MARGIN:-_MARGIN] for x in (1, 0))
     across, down = dx * dx, dy * dy
     energy = across + down
     # Faint edges count nearly as much as strong ones, down to a floor that keeps out the noise.
@@ -96,7 +101,8 @@ def _edge_field(plane: np.ndarray) -> np.ndarray:
     field = cv2.merge([(across - down) * weight, 2 * dx * dy * weight])
     # Without its local mean, a region that is merely striped one way does not match every other such region.
     field -= cv2.blur(field, _NEIGHBOURHOOD)
-    return field * np.float32(1 / (cv2.norm(field) / math.sqrt(plane.size) + 1e-3))
+    field *= np.float32(1 / max(cv2.norm(field) / math.sqrt(plane.size), _LEAST_CONTRAST))
+    return cv2.copyMakeBorder(field, _MARGIN, _MARGIN, _MARGIN, _MARGIN, cv2.BORDER_CONSTANT)
 
 
 def warp_fields(fields: np.ndarray, matrix: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

@@ -28,11 +28,7 @@ def read_points(path: Path) -> np.ndarray:
             line = line.replace(",", ".")
         if not (cells := re.findall(r"[^\s,;]+", line)):
             continue
-        if (
-            not rows
-            and all(cell[0].isalpha() or cell.isdecimal() for cell in cells)
-            and cells[0][0].isalpha()
-        ):
+        if not rows and not any(re.match(r"[-+.\d]", cell) for cell in cells):
             if re.search(r"(?i)therm|\bir|_ir|infra|^t", cells[0]):
                 raise InputError(f"{path} has the thermal columns first. Put them in the order {_COLUMNS}.")
             continue

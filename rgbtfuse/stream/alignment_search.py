@@ -24,7 +24,7 @@ _FINALISTS = 3
 _ENERGY_FLOOR = 0.3
 _PREFERENCE = 0.25  # for like fields of view: a narrow one fits in more places by chance
 _SAME_PLACE = 0.04  # of the thermal frame's side, at its corners
-_CHANCE_SCORE = 0.025  # what unrelated pictures reach at the least
+_CHANCE_SCORE = 0.025  # what one pair of unrelated pictures reaches at the least
 _LEAST_SUPPORT = 3.5
 _PERSPECTIVE_GAIN = 1.5  # parallax alone lets a freer model score up to about this much better
 _AFFINE_SHARE = 0.9
@@ -48,7 +48,7 @@ def _weights(scenes: np.ndarray, view_size: np.ndarray, overhang: np.ndarray) ->
 
 
 def _place_within(wide: Camera, narrow: Camera, shares: Sequence[float]) -> list[Match]:
-    """Return, for each angle and each share of the wide view, the best transform from narrow to wide."""
+    """Return, for each angle and each share of the wide view, the best two transforms from narrow to wide."""
     views, to_view = narrow.fields(_SEARCH_SIDE / narrow.side)
     view_size = np.array(views.shape[1:3])
     centre = view_size[::-1] / 2
@@ -73,10 +73,13 @@ def _place_within(wide: Camera, narrow: Camera, shares: Sequence[float]) -> list
             pairs = zip(scene_spectra, spectra, strict=True)
             product = functools.reduce(cv2.add, (cv2.mulSpectrums(*pair, 0, conjB=True) for pair in pairs))
             scores = cv2.idft(product, flags=cv2.DFT_REAL_OUTPUT | cv2.DFT_SCALE, nonzeroRows=rows)
-            _, score, _, shift = cv2.minMaxLoc(scores[:rows, :columns] * weights)
-            placed = turn.copy()
-            placed[:2, 2] += shift - overhang[::-1]
-            matches.append(Match(from_scene @ placed @ to_view, score))
+            scores = scores[:rows, :columns] * weights
+            for _ in range(2):  # a repeating pattern has its rival at the same scale and angle
+                _, score, _, shift = cv2.minMaxLoc(scores)
+                cv2.circle(scores, shift, round(2 * _SAME_PLACE * _SEARCH_SIDE), (0,), cv2.FILLED)
+                placed = turn.copy()
+                placed[:2, 2] += shift - overhang[::-1]
+                matches.append(Match(from_scene @ placed @ to_view, score))
         return matches
 
     return [match for matches in map_threads(best_shifts, shares) for match in matches]
@@ -101,10 +104,6 @@ def _distinct(matches: Sequence[Match], thermal: Camera, tolerance: float) -> li
     return kept
 
 
-def _lead(best: Match, matches: Sequence[Match]) -> float:
-    return best.score / max([_CHANCE_SCORE, *(match.score for match in matches if match is not best)])
-
-
 def find_similarity(visible: Camera, thermal: Camera) -> tuple[Match, float]:
     """Return the scale, turn and shift at which the edges agree best, and the evidence that it is no accident.
 
@@ -114,6 +113,10 @@ def find_similarity(visible: Camera, thermal: Camera) -> tuple[Match, float]:
     def refined(matches: Sequence[Match], side: int) -> list[Match]:
         return map_threads(lambda match: refine(visible, thermal, match.matrix, side, "similarity"), matches)
 
+    def lead(best: Match, matches: Sequence[Match]) -> float:
+        rivals = (match.score for match in matches if match is not best)
+        return best.score / max([_CHANCE_SCORE / visible.count**0.5, *rivals])
+
     found = _place_within(visible, thermal, _shares(_NARROWEST_THERMAL))
     for match in _place_within(thermal, visible, _shares(_NARROWEST_VISIBLE)[1:]):
         found.append(Match(np.linalg.inv(match.matrix), match.score))
@@ -122,7 +125,7 @@ def find_similarity(visible: Camera, thermal: Camera) -> tuple[Match, float]:
     coarse = _distinct(candidates, thermal, _SAME_PLACE)[:_FINALISTS]
     fine = refined(coarse, _FINAL_SIDE)
     best, before = max(zip(fine, coarse, strict=True), key=lambda stages: stages[0].score)
-    leads = _lead(before, coarse) * _lead(best, _distinct(fine, thermal, _SAME_PLACE))
+    leads = lead(before, coarse) * lead(best, _distinct(fine, thermal, _SAME_PLACE))
     return best, best.support * leads if best.support > _LEAST_SUPPORT else 0.0
 
 

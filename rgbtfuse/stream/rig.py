@@ -15,7 +15,7 @@ from rgbtfuse.core.files import write_file
 from rgbtfuse.core.settings import Settings, read_yaml
 
 VERSION = 1
-_FEATHER = 0.05  # of the visible frame's shorter side
+_FEATHER = 0.08  # of the visible frame's shorter side
 
 Size = tuple[int, int]
 """Width and height."""

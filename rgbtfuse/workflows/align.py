@@ -10,12 +10,13 @@ from pydantic import Field
 
 from rgbtfuse.core.errors import InputError
 from rgbtfuse.core.files import check_output
+from rgbtfuse.core.pixels import to_uint8
 from rgbtfuse.core.settings import Settings
 from rgbtfuse.media.frames import ImageFiles
 from rgbtfuse.media.images import check_image_suffix, write_image
 from rgbtfuse.media.live_urls import redact
 from rgbtfuse.stream.alignment import MAX_PAIRS, AlignSettings, align
-from rgbtfuse.stream.alignment_edges import apply, corners, grey_plane
+from rgbtfuse.stream.alignment_edges import apply, corners, grey_plane, resizing
 from rgbtfuse.stream.alignment_points import read_points
 from rgbtfuse.stream.pairs import FramePair, StoredPairs, open_pairs
 from rgbtfuse.stream.rig import Rig
@@ -107,28 +108,23 @@ def draw_overlay(rig: Rig, visible: np.ndarray, thermal: np.ndarray) -> np.ndarr
     """Return the visible frame in grey, as uint8 BGR, with the thermal frame's edges and outline on it."""
     factor = _OVERLAY_SIDE / max(visible.shape[:2])
     size = [max(1, round(factor * length)) for length in visible.shape[1::-1]]
-    method = cv2.INTER_AREA if factor < 1 else cv2.INTER_CUBIC
-    picture = cv2.cvtColor(
-        _stretch(cv2.resize(grey_plane(visible), size, interpolation=method)), cv2.COLOR_GRAY2BGR
+    grey = cv2.resize(
+        grey_plane(visible), size, interpolation=cv2.INTER_AREA if factor < 1 else cv2.INTER_CUBIC
     )
-    matrix = np.array([[factor, 0, (factor - 1) / 2], [0, factor, (factor - 1) / 2], [0, 0, 1]]) @ rig.matrix
+    # Equalising brings out the dark parts, where a night scene has its edges.
+    picture = cv2.cvtColor(cv2.createCLAHE(2).apply(to_uint8(grey)), cv2.COLOR_GRAY2BGR)
+    matrix = resizing(factor) @ rig.matrix
     outline = np.round(apply(matrix, corners(thermal.shape))).astype(np.int32)
-    pixel = (cv2.contourArea(outline) / (thermal.shape[0] * thermal.shape[1])) ** 0.5
+    inside = cv2.fillConvexPoly(np.zeros(grey.shape, np.uint8), outline, (1,)) > 0
     warped = cv2.warpPerspective(grey_plane(thermal), matrix, size, borderMode=cv2.BORDER_REPLICATE)
-    smooth = cv2.GaussianBlur(warped, (0, 0), min(max(pixel, 2), 12))
-    dx, dy = cv2.Sobel(smooth, -1, 1, 0), cv2.Sobel(smooth, -1, 0, 1)
-    inside = cv2.fillConvexPoly(np.zeros(warped.shape, np.uint8), outline, (1,)) > 0
-    strong = np.percentile(np.hypot(dx, dy)[inside], 90) + 1e-9
-    edges = cv2.Canny(
-        *((slope * (100 / strong)).clip(-3e4, 3e4).astype(np.int16) for slope in (dx, dy)),
-        50,
-        100,
-        L2gradient=True,
-    )
-    picture[(cv2.dilate(edges, np.ones((2, 2), np.uint8)) > 0) & inside] = _EDGE_COLOUR
+    thermal_pixel = (cv2.contourArea(outline) / (thermal.shape[0] * thermal.shape[1])) ** 0.5
+    picture[_edges(cv2.GaussianBlur(warped, (0, 0), min(max(thermal_pixel, 2), 12)), inside)] = _EDGE_COLOUR
     return cv2.polylines(picture, [outline], True, _FRAME_COLOUR, 2)
 
 
-def _stretch(plane: np.ndarray) -> np.ndarray:
-    """Bring out the dark parts, where a night scene has its edges."""
-    return cv2.createCLAHE(2).apply(cv2.convertScaleAbs(plane, alpha=255))
+def _edges(plane: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    """Return a mask of the ridges among the steepest tenth of the pixels `inside`."""
+    dx, dy = cv2.Sobel(plane, -1, 1, 0), cv2.Sobel(plane, -1, 0, 1)
+    gain = 100 / (float(np.percentile(cv2.magnitude(dx, dy)[inside], 90)) + 1e-9)
+    dx, dy = ((slope * gain).clip(-2e4, 2e4).astype(np.int16) for slope in (dx, dy))
+    return inside & (cv2.dilate(cv2.Canny(dx, dy, 50, 100, L2gradient=True), np.ones((2, 2), np.uint8)) > 0)
