@@ -1,5 +1,6 @@
 """Running a pipeline in the background, so that Ctrl-C is answered whatever it is busy with."""
 
+import gc
 import os
 import signal
 import sys
@@ -58,5 +59,7 @@ def stopped_by_signals(pipeline: LivePipeline, last_words: Callable[[], None]) -
         yield
     finally:
         backstop.cancel()
+        if signalled.locked():
+            gc.freeze()  # or the interpreter spends longer on its exit than everything else did
         for number, handler in previous.items():
             signal.signal(number, handler)

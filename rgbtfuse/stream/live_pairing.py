@@ -3,24 +3,20 @@
 import math
 import statistics
 from collections import deque
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import cv2
 import numpy as np
 from pydantic import Field
 
-from rgbtfuse.core.pixels import white
+from rgbtfuse.stream.live_shutter import ShutterWatch
 from rgbtfuse.stream.pairs import PairingSettings
 
 CLOCK_MEMORY = 5.0
 """Seconds over which a source's clock is compared with ours."""
-LONGEST_SHUTTER = 5.0
-"""Seconds after which a repeated 8-bit picture is taken for a still scene."""
 MAX_QUEUED = 160
 """Frames of each source: the largest offset and the history below, at 60 Hz."""
 _THERMAL_HISTORY = 0.5
 _SLOWEST_PERIOD = 1 / 9
-_MOTION = 6 / 255  # change in the mean of a block, well above sensor and codec noise
 
 
 class LivePairingSettings(PairingSettings):
@@ -92,7 +88,7 @@ class Pairer:
         self._thermal: deque[Stamped] = deque(maxlen=MAX_QUEUED)
         self._periods: deque[float] = deque(maxlen=15)
         self._period = _SLOWEST_PERIOD
-        self._shutter = _ShutterWatch()
+        self._shutter = ShutterWatch()
         self._last_was_new = False
         self._last_visible, self._wait = -math.inf, self._max_wait
         self._added = self._taken = 0
@@ -119,13 +115,13 @@ class Pairer:
 
     def add_thermal(self, frame: Stamped) -> None:
         """Queue a thermal frame, unless it is the repeat of a camera whose shutter is closed."""
-        is_new = not self._thermal or not _same_picture(frame.image, self._thermal[-1].image)
-        if self._shutter.is_closed(frame, is_new):
+        self._shutter.see(frame.image, frame.taken)
+        if self._shutter.is_closed:
             return
-        if is_new and self._last_was_new:
+        if self._shutter.is_new and self._last_was_new:
             self._periods.append(frame.taken - self._thermal[-1].taken)
             self._period = statistics.median_low(self._periods)
-        self._last_was_new = is_new
+        self._last_was_new = self._shutter.is_new
         self._thermal.append(frame)
         while self._thermal[0].taken < frame.taken - abs(self._offset) - _THERMAL_HISTORY:
             self._thermal.popleft()
@@ -162,42 +158,3 @@ class Pairer:
     def _keep_newest(self, now: float) -> None:
         while self._taken and len(self._visible) > 1 and self._due(self._visible[1]) <= now:
             self._visible.popleft()
-
-
-class _ShutterWatch:
-    """Tells a thermal camera that repeats its last picture from one that looks at a still scene.
-
-    Sensor noise changes every raw frame, so a raw repeat is a freeze. A codec can repeat a still scene
-    exactly, so an 8-bit repeat is a freeze only once the visible scene has moved on.
-    """
-
-    def __init__(self) -> None:
-        self.scene: np.ndarray | None = None
-        """The newest visible image."""
-        self._scene_then: np.ndarray | None = None
-        self._changed_at = -math.inf
-        self._pictures = 0
-        self._moved = False
-
-    def is_closed(self, frame: Stamped, is_new: bool) -> bool:
-        if is_new:
-            self._scene_then, self._changed_at, self._moved = self.scene, frame.taken, False
-            self._pictures += 1
-        if is_new or self._pictures == 1:  # a source that never changed is a test card
-            return False
-        if frame.image.dtype != np.uint8:
-            return True
-        if frame.taken - self._changed_at > LONGEST_SHUTTER or self._scene_then is None:
-            return False
-        self._moved = self._moved or np.abs(_blocks(self.scene) - _blocks(self._scene_then)).max() > _MOTION
-        return self._moved
-
-
-def _blocks(image: Any) -> np.ndarray:
-    means = cv2.resize(image if image.ndim == 2 else image[..., 1], (20, 15), interpolation=cv2.INTER_AREA)
-    return means / white(image.dtype)
-
-
-def _same_picture(first: np.ndarray, second: np.ndarray) -> bool:
-    middle = len(first) // 2  # one row settles nearly every case
-    return np.array_equal(first[middle], second[middle]) and np.array_equal(first, second)

@@ -161,7 +161,7 @@ class LivePairs:
             reader.stop()
         for reader in self._readers:
             if reader.is_alive():
-                reader.join(0.25)
+                reader.join(0.1)
 
     def __enter__(self) -> Self:
         try:

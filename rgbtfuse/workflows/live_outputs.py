@@ -59,7 +59,7 @@ class Outputs:
             worker = self._pictures["unsent"] = Worker(
                 stream.name, lambda item: stream.write(item[0](), fps), capacity=5, finish=stream.close
             )
-            self._stack.callback(worker.close, patience=0.2)
+            self._stack.callback(worker.close, patience=0.1)
         if self._boxes:
             check_output(self._boxes, overwrite=self._overwrite)
             self._append_line(b"", mode="wb")

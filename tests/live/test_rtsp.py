@@ -43,6 +43,8 @@ def test_a_run_outlives_its_server_and_shows_no_password(server, urls, tmp_path,
 
 
 def test_a_server_that_stalls_times_out_and_is_picked_up_again(server, urls):
+    with rgbtfuse.open_pairs(*urls, timeout=60):
+        pass  # both are being published
     with rgbtfuse.open_pairs(*urls, timeout=4) as pairs:
         next(pairs)
         server.process.send_signal(signal.SIGSTOP)

@@ -9,7 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rgbtfuse.media.frames import open_frames
+from rgbtfuse.media.video import VideoWriter
 from rgbtfuse.stream.live_pairing import MAX_QUEUED, LivePairingSettings, Pairer, SourceClock, Stamped
+from rgbtfuse.stream.live_shutter import LONGEST_SHUTTER
 
 
 def camera(rate, count, start=0.0):
@@ -93,15 +95,44 @@ def test_the_tolerance_decides_what_is_stale():
     assert {(abs(match.skew) > 0.03, match.stale) for _, match in outputs} == {(True, True), (False, False)}
 
 
+def moving_square(rate, positions):
+    """Return 8-bit frames with sensor noise and a square at each position."""
+    images = np.random.default_rng(0).integers(0, 8, (len(positions), 60, 80, 3), np.uint8)
+    for image, position in zip(images, positions, strict=True):
+        image[20:30, position % 70 :][:, :10] = 200
+    return [
+        frame._replace(image=image) for frame, image in zip(camera(rate, len(images)), images, strict=True)
+    ]
+
+
 @pytest.mark.parametrize("scene_moves", [True, False])
-def test_an_8_bit_repeat_is_a_freeze_only_if_the_scene_moves(scene_moves):
-    noise = np.random.default_rng(0).integers(0, 8, (90, 60, 80, 3), np.uint8)
-    for index, image in enumerate(noise):
-        image[20:30, index % 70 * scene_moves :][:, :10] = 200
-    visible = [frame._replace(image=image) for frame, image in zip(camera(30, 90), noise, strict=True)]
-    # As a codec sends a still scene: only each key frame differs from the one before.
-    thermal = [frame._replace(image=(frame.image // 30).astype(np.uint8)) for frame in camera(30, 90)]
-    assert any(match.stale for _, match in play(visible, thermal)[1]) == scene_moves
+def test_an_8_bit_repeat_is_a_freeze_only_briefly_and_if_the_scene_moves(scene_moves):
+    visible, thermal = moving_square(30, np.arange(240) * scene_moves), moving_square(30, [0] * 240)
+    # From one second on, as a codec sends a still scene: only each key frame differs from the one before.
+    thermal[30:] = [
+        thermal[index]._replace(image=thermal[index // 30 * 30].image) for index in range(30, 240)
+    ]
+    stale = [match.visible.taken for _, match in play(visible, thermal)[1] if match.stale]
+    assert bool(stale) == scene_moves
+    assert all(1 < time <= 1 + LONGEST_SHUTTER for time in stale)
+
+
+def test_a_freeze_is_seen_through_h264(shared, tmp_path):
+    visible, thermal = (
+        [image[::2, ::2].copy() for _, image in open_frames(shared / f"data/videos/{channel}/0111_1716.mp4")][
+            :90
+        ]
+        for channel in ("visible", "infrared")
+    )
+    with VideoWriter(tmp_path / "frozen.mp4", 30, overwrite=False) as writer:
+        for image in thermal[:30] + [thermal[29]] * 45 + thermal[75:]:
+            writer.write(image)
+    _, outputs = play(
+        [Stamped(image, index / 30, index / 30) for index, image in enumerate(visible)],
+        [Stamped(image, time, time) for time, image in open_frames(tmp_path / "frozen.mp4")],
+    )
+    stale = {index for index, (_, match) in enumerate(outputs) if match.stale}
+    assert set(range(38, 72)) <= stale <= set(range(30, 75))
 
 
 def test_a_test_card_is_not_frozen():
@@ -109,7 +140,7 @@ def test_a_test_card_is_not_frozen():
     assert not any(match.stale for _, match in play(camera(30, 90), thermal)[1])
 
 
-@pytest.mark.parametrize("name", ["0111_1716", "1230_1202"])
+@pytest.mark.parametrize("name", ["0117_1605", "1230_1202"])
 def test_real_footage_is_paired_frame_for_frame(shared, name):
     visible, thermal = (
         [Stamped(image[::4, ::4].copy(), time, time) for time, image in open_frames(folder / f"{name}.mp4")]
