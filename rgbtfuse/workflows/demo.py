@@ -67,7 +67,8 @@ def run_demo(
     _claim(folder, overwrite)
 
     # The kernels compile in one process while the others draw, and not in all of them later.
-    jobs = [_compile, *(functools.partial(write_sequence, sequences, name) for name in scenes)]
+    jobs: list[Callable[[], None]] = [_compile]
+    jobs += [functools.partial(write_sequence, sequences, name) for name in scenes]
     with stage("Drawing scenes") as progress:
         map_jobs(operator.call, jobs, where, progress)
     write_list(sequences, scenes)
