@@ -11,13 +11,12 @@ from rgbtfuse.core.settings import Settings
 from rgbtfuse.fusion.images import check_image, size_text
 from rgbtfuse.stream.alignment_edges import Camera
 from rgbtfuse.stream.alignment_points import fit_points
-from rgbtfuse.stream.alignment_search import find_similarity, fit_model
+from rgbtfuse.stream.alignment_search import ENOUGH_EVIDENCE, find_similarity, fit_model
 from rgbtfuse.stream.rig import Rig
 
 MAX_PAIRS = 64
 _SMALLEST_SIDE = 32
 _LONGEST_ASPECT = 4
-_ENOUGH_EVIDENCE = 13  # a confidence of one half; unrelated pictures reach about 10
 
 
 class AlignSettings(Settings):
@@ -98,8 +97,8 @@ def _camera(images: list[np.ndarray], camera: str) -> Camera:
 
 def _search(visible: Camera, thermal: Camera, model: str) -> tuple[np.ndarray, float]:
     match, evidence = find_similarity(visible, thermal)
-    confidence = evidence**2 / (evidence**2 + _ENOUGH_EVIDENCE**2)
-    if evidence < _ENOUGH_EVIDENCE:
+    confidence = evidence**2 / (evidence**2 + ENOUGH_EVIDENCE**2)
+    if evidence < ENOUGH_EVIDENCE:
         raise InputError(
             f"No transform clearly fits the frames (confidence {int(confidence * 100) / 100}, below 0.5). "
             "Give more pairs, a scene with edges that both cameras see, or matching points."

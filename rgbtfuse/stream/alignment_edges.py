@@ -21,13 +21,11 @@ _LEAST_CONTRAST = 0.02
 
 
 class Match(NamedTuple):
-    """A transform from thermal to visible pixels, with the evidence for it."""
+    """A transform from thermal to visible pixels."""
 
     matrix: np.ndarray
     score: float
     """The correlation of the edge fields."""
-    support: float = 0.0
-    """How evenly the agreement is spread over the picture: 1 if one block has it all, 12 if all share it."""
 
 
 def apply(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -108,8 +106,10 @@ def _edge_field(plane: np.ndarray) -> np.ndarray:
 def warp_fields(fields: np.ndarray, matrix: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """Warp edge fields to `shape`, turning their directions too; zero outside."""
     warped = np.empty((len(fields), *shape, 2), np.float32)
+    affine = np.abs(matrix[2] - (0, 0, 1)).max() < 1e-12
+    warp, rows = (cv2.warpAffine, matrix[:2]) if affine else (cv2.warpPerspective, matrix)
     for field, result in zip(fields, warped, strict=True):
-        cv2.warpPerspective(field, matrix, shape[::-1], result)
+        warp(field, rows, shape[::-1], result)
     angle = math.atan2(matrix[1, 0] - matrix[0, 1], matrix[0, 0] + matrix[1, 1])
     warped.view(np.complex64)[...] *= np.complex64(np.exp(2j * angle))
     return warped

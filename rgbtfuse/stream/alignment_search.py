@@ -1,34 +1,39 @@
 """Finding a transform with no first guess: every scale, angle and shift is tried at low resolution."""
 
 import functools
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rgbtfuse.core.parallel import map_threads
-from rgbtfuse.stream.alignment_edges import Camera, Match, apply, corners, similarity, warp_fields
-from rgbtfuse.stream.alignment_refine import refine
+from rgbtfuse.stream.alignment_edges import Camera, Match, corners, similarity, warp_fields
+from rgbtfuse.stream.alignment_refine import Fit
+
+ENOUGH_EVIDENCE = 8  # unrelated pictures reach about 4
+_PLENTY_OF_EVIDENCE = 20  # ends the search early; the rough grid can miss the rivals that would lower it
 
 # The side, in pixels, of a square as large as the narrower field of view at each stage.
-_SEARCH_SIDE = 64
+_SEARCH_SIDES = (48, 96)  # the second only if the first leaves doubt
 _RANKING_SIDE = 100
 _FINAL_SIDE = 160
 
-_SCALE_STEP = 1.05
 _NARROWEST_THERMAL = 0.33  # as a share of the other camera's field of view
 _NARROWEST_VISIBLE = 0.5
-_ANGLES = np.radians(np.linspace(-9, 9, 7))
-_CANDIDATES = 8
-_FINALISTS = 3
+_LARGEST_ANGLE = math.radians(9)
+_GRID_STEP = 3.3  # between neighbouring scales and angles: the pixels by which the view's far side moves
 _ENERGY_FLOOR = 0.3
 _PREFERENCE = 0.25  # for like fields of view: a narrow one fits in more places by chance
 _SAME_PLACE = 0.04  # of the thermal frame's side, at its corners
+_CANDIDATES_PER_PIXEL = 1 / 8  # of the search's side
+_FINALISTS = 3
 _CHANCE_SCORE = 0.025  # what one pair of unrelated pictures reaches at the least
 _LEAST_SUPPORT = 3.5
+_LEAST_FIRMNESS = 0.02
 _PERSPECTIVE_GAIN = 1.5  # parallax alone lets a freer model score up to about this much better
 _AFFINE_SHARE = 0.9
-_TRANSFORM_SIZES = (32, 48, 64, 80, 96, 128, 160, 192, 256, 320, 384, 512, 640, 768, 1024)
 
 
 def _spectra(fields: np.ndarray, offset: Sequence[int], size: tuple[int, ...]) -> list[np.ndarray]:
@@ -47,95 +52,118 @@ def _weights(scenes: np.ndarray, view_size: np.ndarray, overhang: np.ndarray) ->
     return 1 / np.sqrt(means + _ENERGY_FLOOR)
 
 
-def _place_within(wide: Camera, narrow: Camera, shares: Sequence[float]) -> list[Match]:
-    """Return, for each angle and each share of the wide view, the best two transforms from narrow to wide."""
-    views, to_view = narrow.fields(_SEARCH_SIDE / narrow.side)
+def _transform_size(length: int) -> int:
+    """Round up to 4, 5 or 6 times a power of two: few sizes, and all fast."""
+    unit = 1 << max(int(length).bit_length() - 3, 0)
+    return next(multiple * unit for multiple in (4, 5, 6, 8) if multiple * unit >= length)
+
+
+def _place_within(wide: Camera, narrow: Camera, narrowest: float, side: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the best two matrices from narrow to wide at each scale and angle, and their scores."""
+    step = _GRID_STEP / side
+    shares = np.geomspace(1, narrowest, round(-math.log(narrowest) / step) + 1)
+    angles = np.linspace(-_LARGEST_ANGLE, _LARGEST_ANGLE, 2 * round(_LARGEST_ANGLE / step) + 1)
+    views, to_view = narrow.fields(side / narrow.side)
     view_size = np.array(views.shape[1:3])
-    centre = view_size[::-1] / 2
-    turns = [similarity(1, angle, centre, centre) for angle in _ANGLES]
+    turns = np.array([similarity(1, angle, view_size[::-1] / 2, view_size[::-1] / 2) for angle in angles])
     turned = [warp_fields(views, turn, views.shape[1:3]) for turn in turns]
 
-    # The narrow view keeps its size while the wide one is scaled, so its spectra serve many scales.
-    @functools.cache
+    # The narrow view keeps its size while the wide one is scaled, so its spectra serve several scales.
+    @functools.lru_cache(maxsize=2)
     def view_spectra(size: tuple[int, ...]) -> list[list[np.ndarray]]:
         return [_spectra(fields, (0, 0), size) for fields in turned]
 
-    def best_shifts(share: float) -> list[Match]:
-        scenes, to_scene = wide.fields(_SEARCH_SIDE / (wide.side * share))
+    def best_shifts(share: float) -> tuple[np.ndarray, list[float]]:
+        scenes, to_scene = wide.fields(side / (wide.side * share))
         scene_size = np.array(scenes.shape[1:3])
         overhang = view_size - np.minimum(scene_size, view_size) * 2 // 3
-        size = tuple(min(n for n in _TRANSFORM_SIZES if n >= length) for length in scene_size + overhang)
-        rows, columns = scene_size + 2 * overhang - view_size + 1
-        scene_spectra, from_scene = _spectra(scenes, overhang, size), np.linalg.inv(to_scene)
+        size = tuple(map(_transform_size, scene_size + overhang))
+        scene_spectra = _spectra(scenes, overhang.tolist(), size)
         weights = _weights(scenes, view_size, overhang) * np.float32(share**_PREFERENCE)
-        matches = []
-        for turn, spectra in zip(turns, view_spectra(size), strict=True):
+        rows, columns = weights.shape
+        scores, shifts = [], []
+        for spectra in view_spectra(size):
             pairs = zip(scene_spectra, spectra, strict=True)
-            product = functools.reduce(cv2.add, (cv2.mulSpectrums(*pair, 0, conjB=True) for pair in pairs))
-            scores = cv2.idft(product, flags=cv2.DFT_REAL_OUTPUT | cv2.DFT_SCALE, nonzeroRows=rows)
-            scores = scores[:rows, :columns] * weights
+            product = functools.reduce(cv2.add, (cv2.mulSpectrums(a, b, 0, conjB=True) for a, b in pairs))
+            surface = cv2.idft(product, flags=cv2.DFT_REAL_OUTPUT | cv2.DFT_SCALE, nonzeroRows=rows)
+            surface = surface[:rows, :columns] * weights
             for _ in range(2):  # a repeating pattern has its rival at the same scale and angle
-                _, score, _, shift = cv2.minMaxLoc(scores)
-                cv2.circle(scores, shift, round(2 * _SAME_PLACE * _SEARCH_SIDE), (0,), cv2.FILLED)
-                placed = turn.copy()
-                placed[:2, 2] += shift - overhang[::-1]
-                matches.append(Match(from_scene @ placed @ to_view, score))
-        return matches
+                _, score, _, shift = cv2.minMaxLoc(surface)
+                cv2.circle(surface, shift, round(2 * _SAME_PLACE * side), (0,), cv2.FILLED)
+                scores.append(score)
+                shifts.append(shift)
+        placed = turns.repeat(2, axis=0)
+        placed[:, :2, 2] += shifts - overhang[::-1]
+        return np.linalg.inv(to_scene) @ placed @ to_view, scores
 
-    return [match for matches in map_threads(best_shifts, shares) for match in matches]
-
-
-def _shares(narrowest: float) -> list[float]:
-    return [share for step in range(100) if (share := _SCALE_STEP**-step) > narrowest / _SCALE_STEP**0.5]
+    matrices, scores = zip(*map_threads(best_shifts, shares), strict=True)
+    return np.concatenate(matrices), np.concatenate(scores)
 
 
-def _distinct(matches: Sequence[Match], thermal: Camera, tolerance: float) -> list[Match]:
-    """Return the best matches, best first, without those that repeat a better one."""
-    kept: list[Match] = []
-    frame = corners(thermal.shape)
-    ranked = sorted(matches, key=lambda match: -match.score)
-    places = np.array([apply(match.matrix, frame) for match in ranked])
-    free = np.ones(len(ranked), bool)
-    while free.any() and len(kept) < _CANDIDATES:
-        place = places[best := int(free.argmax())]
-        kept.append(ranked[best])
-        side = np.linalg.norm(place[2] - place[0]) / 2**0.5
-        free &= np.linalg.norm(places - place, axis=2).mean(axis=1) > tolerance * side
+def _distinct(
+    matrices: ArrayLike, scores: ArrayLike, thermal: Camera, tolerance: float, count: int
+) -> list[int]:
+    """Return the indices of the best similarities, best first, without those that repeat a better one."""
+    places = np.asarray(matrices)[:, :2] @ np.vstack([corners(thermal.shape).T, np.ones(4)])
+    left = np.array(scores, float)
+    kept: list[int] = []
+    while len(kept) < count and left.max() > -np.inf:
+        kept.append(best := int(left.argmax()))
+        side = np.linalg.norm(places[best, :, 2] - places[best, :, 0]) / 2**0.5
+        left[np.linalg.norm(places - places[best], axis=1).mean(axis=1) <= tolerance * side] = -np.inf
     return kept
+
+
+def _candidates(visible: Camera, thermal: Camera, side: int) -> np.ndarray:
+    matrices, scores = _place_within(visible, thermal, _NARROWEST_THERMAL, side)
+    inverses, more_scores = _place_within(thermal, visible, _NARROWEST_VISIBLE, side)
+    matrices, scores = np.concatenate([matrices, np.linalg.inv(inverses)]), np.append(scores, more_scores)
+    return matrices[
+        _distinct(matrices, scores, thermal, 2 * _SAME_PLACE, round(side * _CANDIDATES_PER_PIXEL))
+    ]
 
 
 def find_similarity(visible: Camera, thermal: Camera) -> tuple[Match, float]:
     """Return the scale, turn and shift at which the edges agree best, and the evidence that it is no accident.
 
-    The evidence is the match's support, times its lead over the best rival at each of two resolutions.
+    The evidence grows with the match's support, and with its lead over the best rival at two resolutions:
+    a chance likeness fades as the resolution rises, and a true one does not.
     """
 
-    def refined(matches: Sequence[Match], side: int) -> list[Match]:
-        return map_threads(lambda match: refine(visible, thermal, match.matrix, side, "similarity"), matches)
+    def refined(matrices: Iterable[np.ndarray], side: int) -> list[Fit]:
+        return map_threads(lambda matrix: Fit(visible, thermal, matrix, side, "similarity"), matrices)
 
-    def lead(best: Match, matches: Sequence[Match]) -> float:
-        rivals = (match.score for match in matches if match is not best)
-        return best.score / max([_CHANCE_SCORE / visible.count**0.5, *rivals])
+    def finalists(matches: Sequence[Match]) -> list[int]:
+        matrices, scores = zip(*matches, strict=True)
+        return _distinct(matrices, scores, thermal, _SAME_PLACE, _FINALISTS)
 
-    found = _place_within(visible, thermal, _shares(_NARROWEST_THERMAL))
-    for match in _place_within(thermal, visible, _shares(_NARROWEST_VISIBLE)[1:]):
-        found.append(Match(np.linalg.inv(match.matrix), match.score))
-    # A chance likeness fades as the resolution rises, and a true one does not.
-    candidates = refined(_distinct(found, thermal, 2 * _SAME_PLACE), _RANKING_SIDE)
-    coarse = _distinct(candidates, thermal, _SAME_PLACE)[:_FINALISTS]
-    fine = refined(coarse, _FINAL_SIDE)
-    best, before = max(zip(fine, coarse, strict=True), key=lambda stages: stages[0].score)
-    leads = lead(before, coarse) * lead(best, _distinct(fine, thermal, _SAME_PLACE))
-    return best, best.support * leads if best.support > _LEAST_SUPPORT else 0.0
+    def lead(best: int, matches: Sequence[Match], indices: Sequence[int]) -> float:
+        rivals = (matches[index].score for index in indices if index != best)
+        return max(matches[best].score, 0) / max([_CHANCE_SCORE / visible.count**0.5, *rivals])
+
+    coarse: list[Match] = []
+    for side in _SEARCH_SIDES:
+        coarse += [fit.match for fit in refined(_candidates(visible, thermal, side), _RANKING_SIDE)]
+        coarse = [coarse[index] for index in finalists(coarse)]
+        fits = refined((match.matrix for match in coarse), _FINAL_SIDE)
+        fine = [fit.match for fit in fits]
+        best, *rivals = finalists(fine)
+        leads = lead(best, coarse, range(len(coarse))) * lead(best, fine, rivals)
+        support = fits[best].support()
+        held = support > _LEAST_SUPPORT and fits[best].firmness() > _LEAST_FIRMNESS
+        if (evidence := support * max(leads - 1, 0) * held) >= _PLENTY_OF_EVIDENCE:
+            break
+    return fine[best], evidence
 
 
 def fit_model(visible: Camera, thermal: Camera, start: Match, model: str) -> Match:
     """Refine a similarity as `model`. ``auto`` keeps it, unless a freer model is far better."""
 
     def fit(model: str) -> Match:
-        rough = refine(visible, thermal, start.matrix, _SEARCH_SIDE, model)
-        rough = refine(visible, thermal, rough.matrix, _RANKING_SIDE, model)
-        return refine(visible, thermal, rough.matrix, _FINAL_SIDE, model)
+        match = start
+        for side in (_RANKING_SIDE * 2 // 3, _RANKING_SIDE, _FINAL_SIDE):
+            match = Fit(visible, thermal, match.matrix, side, model).match
+        return match
 
     if model != "auto":
         return start if model == "similarity" else max(fit(model), start, key=lambda match: match.score)
