@@ -131,8 +131,8 @@ class ResNet50Features:
         """Map ``(N, H, W, 3)`` RGB patches in 0..255 to float32 ``(N, ceil(H / 16), ceil(W / 16), 1024)``."""
         import torch
 
-        normalised = (np.asarray(patches, np.float32) - np.float32(MEAN)) / np.float32(_DEVIATION)
-        batch = torch.from_numpy(normalised).to(self.device).permute(0, 3, 1, 2)
+        normalised = (patches - np.array(MEAN, np.float32)) / np.array(_DEVIATION, np.float32)
+        batch = torch.from_numpy(normalised).to(self.device, torch.float32).permute(0, 3, 1, 2)
         # One patch at a time stays in a CPU's cache.
         parts = batch.split(1) if self.device == "cpu" else [batch]
         with torch.inference_mode():

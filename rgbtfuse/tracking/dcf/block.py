@@ -108,9 +108,13 @@ class Block:
         """Return the model's response at each zoom."""
         return map_threads(lambda zoom: self.respond(self.features(self.patch(sampler, centre, zoom))), zooms)
 
+    def training_maps(self, patch: np.ndarray) -> np.ndarray:
+        """Return the features to learn from."""
+        return self.features(patch)
+
     def learn(self, sampler: Sampler, centre: Point, zoom: float) -> None:
         """Update the model from the target at `centre`."""
-        sample = self._training.forward(self.features(self.patch(sampler, centre, zoom)))
+        sample = self._training.forward(self.training_maps(self.patch(sampler, centre, zoom)))
         if self._reference is None:
             learned = self._solver.solve(sample, None, self.first)
             self._model = empty(*learned.shape)

@@ -22,26 +22,24 @@ from rgbtfuse.tracking.dcf.solver import Lesson, fewer_than, in_turn, keeping_ce
 from rgbtfuse.tracking.dcf.tracker import FilterTracker
 
 _SIDES = (200, 250)
-_MAGNITUDE = 0.5
+_MAGNITUDE = 1.0
 """The root mean square to which the first frame's features are scaled: weights differ widely in theirs."""
 
 
 class _NetworkFeatures:
     """The network's maps without their outermost cells, at a gain that the first patch sets."""
 
-    def __init__(self, network: resnet.ResNet50Features, augments: bool) -> None:
-        self._network, self._augments, self._gain = network, augments, 0.0
+    def __init__(self, network: resnet.ResNet50Features) -> None:
+        self._network, self._gain = network, 0.0
 
     def __call__(self, patch: np.ndarray) -> np.ndarray:
-        """Return the maps to learn from."""
-        image = _rgb(patch)
-        return from_channels(self.of(_versions(image) if self._augments else [image]).mean(axis=0))
+        return self.mean([_rgb(patch)])
 
-    def of(self, images: Sequence[np.ndarray]) -> np.ndarray:
-        """Return ``(images, n, n, channels)`` features."""
+    def mean(self, images: Sequence[np.ndarray]) -> np.ndarray:
+        """Return the mean of the maps of RGB images."""
         values = self._network(np.stack(images))[:, 1:-1, 1:-1]
         self._gain = self._gain or _MAGNITUDE / max(float(np.sqrt(np.mean(values[0] ** 2))), 1e-6)
-        return values * self._gain
+        return from_channels(values.mean(axis=0) * self._gain)
 
 
 def _rgb(patch: np.ndarray) -> np.ndarray:
@@ -65,10 +63,14 @@ def _versions(image: np.ndarray) -> list[np.ndarray]:
 @dataclass(kw_only=True)
 class _NetworkBlock(Block):
     features: _NetworkFeatures
+    augments: bool
 
     def search(self, sampler: Sampler, centre: Point, zooms: Sequence[float]) -> list[np.ndarray]:
-        batch = self.features.of([_rgb(self.patch(sampler, centre, zoom)) for zoom in zooms])
-        return [self.respond(from_channels(values)) for values in batch]
+        # Cells of 16 pixels cannot resolve a step of 1%, yet this response would outvote the blocks that can.
+        return super().search(sampler, centre, [zooms[len(zooms) // 2]]) * len(zooms)
+
+    def training_maps(self, patch: np.ndarray) -> np.ndarray:
+        return self.features.mean(_versions(_rgb(patch))) if self.augments else self.features(patch)
 
 
 def _network_grid(template: Template) -> tuple[int, int]:
@@ -146,7 +148,8 @@ class LadcfDeep(_DeepTracker):
             blocks.append(Block(features=features, side=side, later=later, rate=0.95, **shared(n, 1 / 16)))
         n, network_side = _network_grid(template)
         network = _NetworkBlock(
-            features=_NetworkFeatures(self.network, augments=False),
+            features=_NetworkFeatures(self.network),
+            augments=False,
             side=network_side,
             later=ladcf_lesson(13.0, 0.15, n, resnet.CHANNELS),
             rate=0.15,
@@ -175,7 +178,8 @@ class GfsDcfDeep(_DeepTracker, GfsDcf):
             keeping_cells(fewer_than(0.9 * n * n + 0.5), 1 / elements),
         )
         network = _NetworkBlock(
-            features=_NetworkFeatures(self.network, augments=True),
+            features=_NetworkFeatures(self.network),
+            augments=True,
             n=n,
             side=side,
             scale=wide.scale,
