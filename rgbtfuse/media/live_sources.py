@@ -182,6 +182,8 @@ class _Stream(LiveSource):
             refused = isinstance(error, refusals) and not self._has_worked
             curable = is_live(self._source) and not self.recorded and not refused
             cause = cause_of(error, since, timeout)
+            if not is_live(self._source) and not refused:
+                cause = "it is not a whole video or image. Give raw frames as 16-bit images or a video"
         else:
             if self.recorded:
                 return

@@ -40,6 +40,7 @@ def folder(tmp_path, monkeypatch, clips):
         ("v.mp4 rainbow.png", "rainbow.png|false colour"),
         ("v.mp4 nan.tif", "nan.tif|NaN"),
         ("v.mp4 t.mp4 --thermal-profile lepton", "t.mp4|not gray16le"),
+        ("v.mp4 text.mp4 --thermal-profile tc001", "text.mp4|16-bit images"),
         ("v.mp4 t.mp4 --rig rig.yaml", "rig.yaml"),
         ("v.mp4 t.mp4 --config typo.yaml", "typo.yaml|'offset'"),
         ("v.mp4 t.mp4 --box 1,2,3", "four numbers"),
