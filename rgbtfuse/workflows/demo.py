@@ -34,7 +34,7 @@ VIDEO = "demo.mp4"
 
 _TRACKERS = tuple(dict.fromkeys(("ladcf", DEFAULT_TRACKER)))
 _BOTH: Colour = (255, 210, 60)
-_LINE = 18  # pixels from one caption to the next
+_LINE = 21  # pixels from one caption to the next
 
 Stage = Callable[[str], AbstractContextManager[Progress]]
 """Takes the name of a stage, and gives the callback for its progress."""
