@@ -17,9 +17,9 @@ def refuse_false_colour(thermal: np.ndarray) -> None:
         return
     rows, columns = (max(1, side // _SAMPLE_SIDE) for side in thermal.shape[:2])
     sample = thermal[rows // 2 :: rows, columns // 2 :: columns]
-    if (sample[..., 1:] == sample[..., :2]).all():
+    pixels = np.multiply(sample.reshape(-1, 3).T, 255 / white(thermal.dtype), order="C")
+    if np.abs(pixels - pixels[1]).max() <= _MAX_BEND:
         return
-    pixels = sample.reshape(-1, 3).T * (255 / white(thermal.dtype))
     pixels -= pixels.mean(axis=1, keepdims=True)
     brightness = pixels.mean(axis=0)
     chroma = pixels - brightness
