@@ -66,7 +66,7 @@ def _weights_file(weights: str) -> Path:
 
 
 @functools.cache
-def _load(file: Path, device: str) -> tuple[_Convolution, list[_Bottleneck]]:
+def _load(file: Path, device: str, dtype: Any) -> tuple[_Convolution, list[_Bottleneck]]:
     import torch
     from safetensors import SafetensorError
     from safetensors.torch import load_file
@@ -90,8 +90,8 @@ def _load(file: Path, device: str) -> tuple[_Convolution, list[_Bottleneck]]:
         gain = gain / (variance + _EPSILON).sqrt()
         weight = tensor(f"{name}.weight", outputs, inputs, size, size) * gain[:, None, None, None]
         return _Convolution(
-            weight.to(device, torch.float32, memory_format=torch.channels_last),
-            (bias - mean * gain).to(device, torch.float32),
+            weight.to(device, dtype, memory_format=torch.channels_last),
+            (bias - mean * gain).to(device, dtype),
             stride,
         )
 
@@ -125,18 +125,23 @@ class ResNet50Features:
         torch = import_extra("torch", "deep", "ResNet-50")
         torch.set_num_threads(min(torch.get_num_threads(), thread_count()))
         self.device = "cuda" if torch.cuda.is_available() else "cpu"
-        self._stem, self._blocks = _load(_weights_file(str(weights)), self.device)
+        # Where a processor multiplies bfloat16 itself, that is over twice as fast. Older torch cannot tell.
+        native = self.device == "cpu" and getattr(torch.cpu, "get_capabilities", dict)().get("avx512_bf16")
+        self._dtype = torch.bfloat16 if native else torch.float32
+        self._stem, self._blocks = _load(_weights_file(str(weights)), self.device, self._dtype)
 
     def __call__(self, patches: np.ndarray) -> np.ndarray:
         """Map ``(N, H, W, 3)`` RGB patches in 0..255 to float32 ``(N, ceil(H / 16), ceil(W / 16), 1024)``."""
         import torch
 
         normalised = (patches - np.array(MEAN, np.float32)) / np.array(_DEVIATION, np.float32)
-        batch = torch.from_numpy(normalised).to(self.device, torch.float32).permute(0, 3, 1, 2)
+        batch = torch.from_numpy(normalised).to(self.device, self._dtype).permute(0, 3, 1, 2)
         # One patch at a time stays in a CPU's cache.
         parts = batch.split(1) if self.device == "cpu" else [batch]
         with torch.inference_mode():
-            return torch.cat([self._forward(part) for part in parts]).permute(0, 2, 3, 1).cpu().numpy()
+            return (
+                torch.cat([self._forward(part) for part in parts]).permute(0, 2, 3, 1).float().cpu().numpy()
+            )
 
     def _forward(self, images: Any) -> Any:
         import torch

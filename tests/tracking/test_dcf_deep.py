@@ -86,7 +86,7 @@ def torch():
     return pytest.importorskip("torch")
 
 
-def test_the_network_equals_one_built_from_torch_layers(torch, tmp_path):
+def test_the_network_equals_one_built_from_torch_layers(torch, tmp_path, monkeypatch):
     from safetensors.torch import save_file
 
     torch.manual_seed(0)
@@ -111,8 +111,11 @@ def test_the_network_equals_one_built_from_torch_layers(torch, tmp_path):
                 maps = layer(maps, at + "downsample.0", at + "downsample.1", 4 * width, 1, stride)
             maps = (maps + layer(change, at + "conv3", at + "bn3", 4 * width)).relu()
     save_file(weights, tmp_path / "model.safetensors")
-    ours = resnet.ResNet50Features(str(tmp_path))(patches)
-    np.testing.assert_allclose(ours, maps.permute(0, 2, 3, 1), atol=1e-3)
+    expected = maps.permute(0, 2, 3, 1).numpy()
+    maybe_bfloat16 = resnet.ResNet50Features(str(tmp_path))(patches)
+    assert np.linalg.norm(maybe_bfloat16 - expected) < 0.02 * np.linalg.norm(expected)
+    monkeypatch.setattr(torch.cpu, "get_capabilities", dict, raising=False)
+    np.testing.assert_allclose(resnet.ResNet50Features(str(tmp_path))(patches), expected, atol=1e-3)
 
 
 def test_bad_weights_are_named(torch, tmp_path):

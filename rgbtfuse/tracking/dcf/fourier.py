@@ -16,8 +16,8 @@ import numpy as np
 from rgbtfuse.core.kernels import kernel, subkernel
 from rgbtfuse.core.lanes import WIDTH, Lanes, empty, load, load_one, splat, store, total
 
-_TILE = 4
-"""The rows of a matrix that are applied at once."""
+_TILE = 3
+"""The rows of a matrix that are applied at once; with four, the sums no longer fit the registers of AVX2."""
 
 # Four cells that mirror each other, and four neighbours in a spectrum, from and to the parts that meet
 # cosine or sine vertically and horizontally: cos cos, cos sin, sin cos, sin sin.
@@ -123,16 +123,16 @@ def _multiply(
     """Multiply two lines of parts in `work`, `gap` apart, by the cosines or, if `odd`, the sines."""
     _, outputs, inputs = matrices.shape
     for row in range(0, outputs, _TILE):
-        a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = splat(0)
+        a0 = a1 = a2 = b0 = b1 = b2 = splat(0)
         for j in range(inputs):
             a, b = load(work, first + j * 4 * WIDTH), load(work, first + j * 4 * WIDTH + gap)
             at = (odd * outputs + row) * inputs + j
             w0, w1 = load_one(matrices, at), load_one(matrices, at + inputs)
-            w2, w3 = load_one(matrices, at + 2 * inputs), load_one(matrices, at + 3 * inputs)
-            a0, a1, a2, a3 = a0 + a * w0, a1 + a * w1, a2 + a * w2, a3 + a * w3
-            b0, b1, b2, b3 = b0 + b * w0, b1 + b * w1, b2 + b * w2, b3 + b * w3
+            w2 = load_one(matrices, at + 2 * inputs)
+            a0, a1, a2 = a0 + a * w0, a1 + a * w1, a2 + a * w2
+            b0, b1, b2 = b0 + b * w0, b1 + b * w1, b2 + b * w2
         at = out + row * step
-        for a, b in ((a0, b0), (a1, b1), (a2, b2), (a3, b3)):
+        for a, b in ((a0, b0), (a1, b1), (a2, b2)):
             store(work, at, a)
             store(work, at + gap, b)
             at += step
