@@ -43,7 +43,7 @@ def unregister(thermal: np.ndarray, random: np.random.Generator) -> tuple[np.nda
 
 
 def errors(found: np.ndarray | None, true: np.ndarray, thermal_shape: tuple[int, ...]) -> tuple[float, float]:
-    """Return the mean distance between two transforms, in visible pixels: over the frame, and at its corners."""
+    """Return two transforms' mean distance in visible pixels: over the frame, and at its corners."""
     if found is None:
         return np.nan, np.nan
     frame = corners(thermal_shape)

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
+from threadpoolctl import threadpool_limits
 
 from rgbtfuse.core.errors import InputError
 from rgbtfuse.core.settings import Settings
@@ -42,7 +43,7 @@ def align(
     Parameters
     ----------
     visible, thermal : ndarray, or a list of them
-        One pair, or up to 64 pairs from the same two cameras, which give one transform together. Each frame is
+        One pair, or up to 64 pairs from the same two cameras, which give one transform together. Frames are
         grey ``(H, W)`` or BGR ``(H, W, 3)``, as uint8, uint16 or floats; thermal frames may be raw.
     points : array_like, shape (N, 4), optional
         Matching pixels, as rows of visible x, visible y, thermal x, thermal y. They replace the search.
@@ -65,7 +66,8 @@ def align(
         raise InputError(f"There are {len(visibles)} visible frames and {len(thermals)} thermal. Give pairs.")
     (height, width), (thermal_height, thermal_width) = visibles[0].shape[:2], thermals[0].shape[:2]
     if points is None:
-        matrix, confidence = _search(_camera(visibles, "visible"), _camera(thermals, "thermal"), model)
+        with threadpool_limits(1, "blas"):  # the products are small, and the search has threads of its own
+            matrix, confidence = _search(_camera(visibles, "visible"), _camera(thermals, "thermal"), model)
     else:
         matrix, confidence = fit_points(points, visibles[0].shape, thermals[0].shape, model)
     if np.abs(matrix[2, :2]).max() < 1e-12:  # rounding must not cost an affine rig its faster warp

@@ -96,7 +96,7 @@ def _edge_field(plane: np.ndarray) -> np.ndarray:
     # Faint edges count nearly as much as strong ones, down to a floor that keeps out the noise.
     floor = _NOISE_FLOOR * cv2.mean(np.sqrt(energy))[0] ** 2 + 1e-10
     weight = 1 / (energy + cv2.blur(energy, _NEIGHBOURHOOD) + floor)
-    field = cv2.merge([(across - down) * weight, 2 * dx * dy * weight])
+    field: np.ndarray = cv2.merge([(across - down) * weight, 2 * dx * dy * weight])
     # Without its local mean, a region that is merely striped one way does not match every other such region.
     field -= cv2.blur(field, _NEIGHBOURHOOD)
     field *= np.float32(1 / max(cv2.norm(field) / math.sqrt(plane.size), _LEAST_CONTRAST))

@@ -68,8 +68,8 @@ def fit_points(
     misses = np.linalg.norm(apply(matrix, thermal) - visible, axis=1)
     if error > tolerance or misses.max() > 2 * tolerance:
         raise InputError(
-            f"The points disagree: the best transform misses point {misses.argmax() + 1} by {misses.max():.0f} "
-            "pixels. Check it; if it is right, add more points or choose the model homography."
+            f"The points disagree: the best transform misses point {misses.argmax() + 1} by "
+            f"{misses.max():.0f} pixels. Check it; if it is right, add points or choose the model homography."
         )
     return matrix, 0.5 if len(visible) == needed else 1 / (1 + (error / tolerance) ** 2)
 

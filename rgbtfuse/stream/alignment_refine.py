@@ -53,7 +53,7 @@ class Fit:
         return float(blocks.sum() / (np.linalg.norm(blocks) + 1e-9))
 
     def firmness(self) -> float:
-        """Return the score's least curvature over its greatest: near 0 if the view can slide along its edges."""
+        """Return the score's least curvature over its greatest: near 0 if the view can slide or spin."""
         curvature = self._changes @ _jacobian(self._seen, self._motions).T
         least, *_, greatest = np.linalg.eigvalsh(curvature + curvature.T)
         return float(least / (abs(greatest) + 1e-9))

@@ -47,8 +47,9 @@ def _spectra(fields: np.ndarray, offset: Sequence[int], size: tuple[int, ...]) -
 def _weights(scenes: np.ndarray, view_size: np.ndarray, overhang: np.ndarray) -> np.ndarray:
     """Return a factor for each shift that keeps the busy parts of the scene from matching everything."""
     energy = np.einsum("nhwc,nhwc->hw", scenes, scenes) / len(scenes)
-    padded = cv2.copyMakeBorder(energy, *overhang.repeat(2), cv2.BORDER_CONSTANT)
-    means = cv2.blur(padded, view_size[::-1], anchor=(0, 0))[: 1 - view_size[0], : 1 - view_size[1]]
+    (height, width), (rows, columns) = view_size.tolist(), overhang.tolist()
+    padded = cv2.copyMakeBorder(energy, rows, rows, columns, columns, cv2.BORDER_CONSTANT)
+    means = cv2.blur(padded, (width, height), anchor=(0, 0))[: 1 - height, : 1 - width]
     return 1 / np.sqrt(means + _ENERGY_FLOOR)
 
 
@@ -124,7 +125,7 @@ def _candidates(visible: Camera, thermal: Camera, side: int) -> np.ndarray:
 
 
 def find_similarity(visible: Camera, thermal: Camera) -> tuple[Match, float]:
-    """Return the scale, turn and shift at which the edges agree best, and the evidence that it is no accident.
+    """Return the scale, turn and shift at which the edges agree best, and the evidence for it.
 
     The evidence grows with the match's support, and with its lead over the best rival at two resolutions:
     a chance likeness fades as the resolution rises, and a true one does not.

@@ -44,7 +44,9 @@ class _RigFile(Settings):
             rows = rows.replace(",", " ").replace(";", " ").split()
         if isinstance(rows, list | tuple):
             rows = [rows[:3], rows[3:6], rows[6:]] if len(rows) == 9 else rows
-            if len(rows) == 3 and all(np.iterable(row) and len(row) == 3 for row in rows):
+            if len(rows) == 3 and all(
+                isinstance(row, list | tuple | np.ndarray) and len(row) == 3 for row in rows
+            ):
                 return rows
         raise ValueError("It must be three rows of three numbers")
 

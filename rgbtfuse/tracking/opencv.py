@@ -48,7 +48,8 @@ class _OpenCvTracker(WindowTracker):
             self._tracker.init(view.whole_bgr(), (x, y, w, h))
         except cv2.error as error:
             raise InputError(
-                f"OpenCV's {self.opencv_class} cannot start on the box {x},{y},{w},{h}."
+                f"OpenCV's {self.opencv_class} cannot start on the box {x},{y},{w},{h}. "
+                "Give a squarer box, or choose another tracker."
             ) from error
 
     def update(self, view: View) -> TrackResult:

@@ -69,7 +69,7 @@ class _Plugin(WindowTracker):
             elif len(answer) == 2 and np.ndim(answer[0]) == 0:  # OpenCV's (found, box)
                 box, confidence, lost = (answer[1], 1, False) if answer[0] else (self._box, 0, True)
             else:
-                box, confidence, lost = (*answer, False) if len(answer) == 2 else (answer, 1, False)
+                (box, confidence), lost = answer if len(answer) == 2 else (answer, 1), False
             x, y, width, height = map(float, box)
             self._box = x, y, width, height
             return TrackResult(self._box, float(confidence), lost)

@@ -76,13 +76,7 @@ def _describe(name: str) -> Listing:
 
 def settings_models() -> list[type[Settings]]:
     """Return the settings of every tracker. `create_tracker` takes those of a `Fuser` too."""
-    models = []
-    for name in _BUILT_IN:
-        try:
-            models.append(tracker_class(name).settings_model)
-        except ImportError:
-            continue
-    return list(dict.fromkeys(models))
+    return list(dict.fromkeys(tracker_class(name).settings_model for name in _BUILT_IN))
 
 
 def settings_for(name: str, settings: Mapping[str, Any]) -> dict[str, Any]:

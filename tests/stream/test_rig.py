@@ -21,7 +21,8 @@ def saved(tmp_path_factory):
     "text",
     [
         "matrix: [[2, 0, 80], [0, 2, 60], [1e-5, 0, 1]]",
-        "\ufeff# garage\r\nMatrix:\r\n- [2, 0, 80]\r\n\r\n- [0, 2, 60]\r\n- [0.00001, 0, 1]\r\nVisible-Size: 320x240\r\n",
+        "\ufeff# garage\r\nMatrix:\r\n- [2, 0, 80]\r\n\r\n"
+        "- [0, 2, 60]\r\n- [0.00001, 0, 1]\r\nVisible-Size: 320x240\r\n",
         "matrix: [2, 0, 80, 0, 2, 60, 1.0e-5, 0, 1]\nthermal_size: 80, 60",
         "matrix:\n  2 0 80\n  0 2 60\n  1E-5 0 1\n",
         '{"version": 1, "matrix": [[2, 0, 80], [0, 2, 60], [1e-05, 0, 1]]}',

@@ -11,20 +11,9 @@ from rgbtfuse import InputError
 from rgbtfuse.tracking.adapter import check_box
 from rgbtfuse.tracking.contract import View
 from rgbtfuse.tracking.registry import DEFAULT_TRACKER, tracker_class
-from tests.tracking.scenes import BOX, follow, moving_target
+from tests.tracking.scenes import BOX, ODD_BOXES, follow, moving_target
 
 NAMES = ["ladcf", "gfsdcf", "duet", "csrt", "kcf", "mil"]
-ODD_BOXES = [
-    (50, 50, 1, 1),
-    (50, 50, 4, 4),
-    (0.5, 0.5, 1e-9, 1e-9),
-    (159, 119, 5, 5),
-    (0, 60, 160, 1),
-    (80, 0, 1, 120),
-    (-10, -10, 30, 30),
-    (0, 0, 160, 120),
-    (-1e9, -1e9, 3e9, 3e9),
-]
 
 
 def create(name, *arguments, **settings):

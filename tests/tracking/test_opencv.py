@@ -5,7 +5,7 @@ import pytest
 import rgbtfuse
 from rgbtfuse import InputError
 from rgbtfuse.tracking import opencv
-from tests.tracking.scenes import follow, moving_target
+from tests.tracking.scenes import ODD_BOXES, follow, moving_target
 
 
 def message(*fields):
@@ -82,6 +82,16 @@ def test_networks_run_from_their_files(name, models):
     assert top - 4 < y + height / 2 < top + true_height + 4
     assert 0 < results[-1].confidence < 1
     assert follow(tracker, 16)[0] == results
+
+
+@pytest.mark.parametrize("name", ["nano", "vit"])
+def test_networks_survive_odd_boxes_and_blank_frames(name, models):
+    tracker = rgbtfuse.create_tracker(name, "visible", **models[name])
+    visible, *_ = next(moving_target(1))
+    for box in ODD_BOXES:
+        tracker.init(visible, None, box)
+        for frame in (visible, np.zeros_like(visible)):
+            assert np.isfinite(tracker.update(frame, None).box).all()
 
 
 def test_model_files_that_are_missing_or_wrong_are_named(models, tmp_path):
