@@ -16,6 +16,7 @@ from rgbtfuse.core.settings import Settings, read_yaml
 
 VERSION = 1
 _FEATHER = 0.08  # of the visible frame's shorter side
+_LARGEST_FEATHER = 0.2  # of the side of the thermal field of view
 
 Size = tuple[int, int]
 """Width and height."""
@@ -150,9 +151,12 @@ class Rig:
                 f"{self._name} puts the thermal frame outside the visible one, or folds it over. "
                 "Make it again with `rgbtfuse align`."
             )
-        # The visible frame's own border is no edge to the distance transform, so nothing fades there.
-        depth = cv2.distanceTransform(inside, cv2.DIST_L2, cv2.DIST_MASK_5)
-        ramp = np.minimum(depth, _FEATHER * min(visible)) / np.float32(_FEATHER * min(visible))
+        feather = max(1, round(min(_FEATHER * min(visible), _LARGEST_FEATHER * inside.sum() ** 0.5)))
+        # The visible frame's own border is no edge to either measure of depth, so nothing fades there.
+        depth = np.minimum(cv2.distanceTransform(inside, cv2.DIST_L2, cv2.DIST_MASK_5), feather) / feather
+        # Distance alone would leave a crease at each corner; the local mean rounds them.
+        mean = cv2.boxFilter(inside, cv2.CV_32F, (2 * feather + 1,) * 2, borderType=cv2.BORDER_REPLICATE)
+        ramp = np.minimum(depth, np.maximum(2 * mean - 1, 0))
         coverage = ramp * ramp * (3 - 2 * ramp)
         coverage.flags.writeable = False
         return coverage

@@ -41,7 +41,7 @@ def assert_nothing_left(folder):
     assert not Path((folder / "folder").read_text()).exists()
 
 
-@pytest.mark.parametrize("mode", ["path", "memory", "polygon"])
+@pytest.mark.parametrize("mode", ["path", "memory", "polygon", "mask"])
 def test_a_program_gets_the_fused_frames(tmp_path, mode):
     with rgbtfuse.create_tracker(register(tmp_path, mode, arg_speed="high"), method="average") as tracker:
         results, boxes = follow(tracker)

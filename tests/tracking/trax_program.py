@@ -20,7 +20,7 @@ if mode == "dies-at-once":
     sys.exit("no licence")
 
 server = trax.Server(
-    [trax.Region.POLYGON if mode == "polygon" else trax.Region.RECTANGLE],
+    [mode if mode in ("polygon", "mask") else "rectangle"],
     [trax.Image.MEMORY if mode == "memory" else trax.Image.PATH],
     image_channels=["color", "ir"] if mode == "two-channels" else ["color"],
 )
@@ -41,4 +41,6 @@ while (request := server.wait()).type != trax.TraxStatus.QUIT:
     region = trax.Rectangle.create(x0, y0, x1 - x0, y1 - y0)
     if mode == "polygon":
         region = trax.Polygon.create([(x0, y0), (x1, y0), (x1, y1), (x0, y1)])
+    elif mode == "mask":
+        region = trax.Mask.create(np.ones((int(y1 - y0), int(x1 - x0)), np.uint8), int(x0), int(y0))
     server.status([(region, {"confidence": 0.75})])
