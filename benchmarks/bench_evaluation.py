@@ -47,7 +47,9 @@ def overhead(folder: Path) -> Iterator[Row]:
 
     with on_cores(1):
         ours, plain = median_seconds(
-            lambda: evaluate(DATA / "RGBT234", folder, overwrite=True, workers=1), bare, rounds=3
+            lambda: evaluate(DATA / "RGBT234", folder, tracker="ladcf", overwrite=True, workers=1),
+            bare,
+            rounds=3,
         )
     case = "evaluate: ladcf, fused, 457 frames, one core"
     yield Row(
@@ -66,8 +68,8 @@ def second_core(folder: Path) -> Iterator[Row]:
 
     def run_on(cores: int) -> None:
         with on_cores(cores):
-            inputs = "visible,thermal,fused"
-            run_command("eval", folder / "data", "--input", inputs, "-o", folder / "runs", "--overwrite")
+            experiment = "--tracker", "ladcf", "--input", "visible,thermal,fused"
+            run_command("eval", folder / "data", *experiment, "-o", folder / "runs", "--overwrite")
 
     two, one = median_seconds(lambda: run_on(2), lambda: run_on(1), rounds=1, warm_up=False)
     yield speed_up("rgbtfuse eval: ladcf, 3 inputs, 6 sequences, two cores", two, "one core", one, 1.7)

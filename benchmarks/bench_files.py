@@ -18,7 +18,8 @@ import numpy as np
 from benchmarks.harness import DATA, Row, duration, median_seconds, run_command, speed_up
 from rgbtfuse.core.parallel import thread_count
 from rgbtfuse.media.frames import open_frames
-from rgbtfuse.media.images import list_images, read_image
+from rgbtfuse.media.images import read_image
+from rgbtfuse.media.names import list_images
 from rgbtfuse.media.video import X264_OPTIONS, VideoWriter
 from rgbtfuse.workflows.fuse import fuse_files
 

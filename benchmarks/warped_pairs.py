@@ -9,7 +9,8 @@ import numpy as np
 import rgbtfuse
 from benchmarks.harness import DATA
 from rgbtfuse.cli.output import print_table
-from rgbtfuse.media.images import list_images, read_image
+from rgbtfuse.media.images import read_image
+from rgbtfuse.media.names import list_images
 from rgbtfuse.stream.alignment_edges import apply, corners
 
 PARTS = ("develop", "confirm")

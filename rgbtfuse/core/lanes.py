@@ -69,7 +69,7 @@ def load_one(_: Any, array: Any, index: Any) -> Any:
         return _vector(
             context,
             builder,
-            builder.load(_address(context, builder, array, *values, ir.FloatType())),
+            builder.load(_address(context, builder, array, values[0], values[1], ir.FloatType())),
             array.dtype,
         )
 
@@ -152,7 +152,7 @@ def load_bytes(_: Any, array: Any, index: Any) -> Any:
     """Read `WIDTH` values from a contiguous uint8 array, from a flat index on. Bounds are not checked."""
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        address = _address(context, builder, array, *values, ir.VectorType(ir.IntType(8), WIDTH))
+        address = _address(context, builder, array, values[0], values[1], ir.VectorType(ir.IntType(8), WIDTH))
         return builder.uitofp(builder.load(address, align=1), _VECTOR)
 
     return (_LANES(array, types.intp), generate) if array.dtype == types.uint8 else None
@@ -165,7 +165,7 @@ def store_whole(_: Any, array: Any, index: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, values: Any) -> None:
         item = ir.VectorType(ir.IntType(array.dtype.bitwidth), WIDTH)
         whole = builder.trunc(builder.fptosi(values[2], ir.VectorType(ir.IntType(32), WIDTH)), item)
-        builder.store(whole, _address(context, builder, array, *values[:2], item), align=1)
+        builder.store(whole, _address(context, builder, array, values[0], values[1], item), align=1)
 
     return types.void(array, types.intp, _LANES), generate
 
@@ -225,7 +225,7 @@ def transpose(_: Any, source: Any, first: Any, pitch: Any, out: Any, start: Any)
                 _shuffle(builder, rows[row & ~bit], rows[row | bit], high if row & bit else low)
                 for row in range(WIDTH)
             ]
-        for row, place in zip(rows, places(out, *values[3:], values[4].type(WIDTH)), strict=True):
+        for row, place in zip(rows, places(out, values[3], values[4], values[4].type(WIDTH)), strict=True):
             builder.store(row, place, align=4)
 
     return types.void(source, types.intp, types.intp, out, types.intp), generate

@@ -6,7 +6,7 @@ import numpy as np
 
 from rgbtfuse.core.errors import InputError
 from rgbtfuse.core.limits import MAX_PIXELS
-from rgbtfuse.core.pixels import to_uint8, white  # noqa: F401
+from rgbtfuse.core.pixels import white
 
 
 def check_image(image: object, name: str) -> np.ndarray:

@@ -16,9 +16,7 @@ from rgbtfuse.core.files import read_bytes, write_file
 from rgbtfuse.core.limits import MAX_PIXELS
 from rgbtfuse.core.pixels import to_uint8
 from rgbtfuse.media.image_formats import Header, UnsupportedImage, decode, read_header
-from rgbtfuse.media.names import IMAGE_SUFFIXES, list_images
-
-__all__ = ["encode_image", "image_size", "list_images", "read_image", "write_image"]
+from rgbtfuse.media.names import IMAGE_SUFFIXES
 
 DESCRIBED_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
 MAX_IMAGE_BYTES = 2 << 30

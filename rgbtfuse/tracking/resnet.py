@@ -126,7 +126,8 @@ class ResNet50Features:
         torch.set_num_threads(min(torch.get_num_threads(), thread_count()))
         self.device = "cuda" if torch.cuda.is_available() else "cpu"
         # Where a processor multiplies bfloat16 itself, that is over twice as fast. Older torch cannot tell.
-        native = self.device == "cpu" and getattr(torch.cpu, "get_capabilities", dict)().get("avx512_bf16")
+        capabilities = torch.cpu.get_capabilities() if hasattr(torch.cpu, "get_capabilities") else {}
+        native = self.device == "cpu" and capabilities.get("avx512_bf16")
         self._dtype = torch.bfloat16 if native else torch.float32
         self._stem, self._blocks = _load(_weights_file(str(weights)), self.device, self._dtype)
 

@@ -19,7 +19,8 @@ from rgbtfuse.fusion.matrix_files import save_matrix
 from rgbtfuse.fusion.sparse.learning import DictionarySettings, high_frequencies, learn_atoms
 from rgbtfuse.fusion.thermal_gain import ThermalGain
 from rgbtfuse.fusion.training import TrainingSettings, train_projection
-from rgbtfuse.media.images import image_size, list_images, read_image
+from rgbtfuse.media.images import image_size, read_image
+from rgbtfuse.media.names import list_images
 
 ENOUGH_PIXELS = 64_000_000
 _RAW_COUNTS = 1 << 14  # 16-bit pixels that span less are a sensor's counts, not a picture

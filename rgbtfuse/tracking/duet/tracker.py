@@ -104,7 +104,7 @@ class Duet(PairTracker):
     def _scan(self, eyes: Sequence[Eye], centre: np.ndarray, expected: np.ndarray) -> Find:
         responses = [eye.respond(centre, self._size, colours=True) for eye in eyes]
         heights = [float(response.max(initial=1e-3)) for response in responses]
-        blend = sum(
+        blend: Any = sum(
             height / sum(heights) * response for height, response in zip(heights, responses, strict=True)
         )
         usual = sum(h / sum(heights) * (eye.strength or h) for h, eye in zip(heights, eyes, strict=True))
@@ -134,7 +134,7 @@ class Duet(PairTracker):
     def _resize(self, votes: Sequence[tuple[Eye, float]], centre: np.ndarray, trust: float) -> None:
         rungs = np.zeros(2)
         for index, (axis, gain) in enumerate(zip((AREA, ASPECT), SIZE_GAINS, strict=True)):
-            matches = sum(
+            matches: Any = sum(
                 w * eye.ladders[index].compare(eye.sampler, centre + eye.offset, self._size)
                 for eye, w in votes
             )
