@@ -4,7 +4,7 @@ import importlib
 import logging
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand, TyperGroup
@@ -52,16 +52,29 @@ class _LazyGroup(TyperGroup):
             raise
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print("rgbtfuse", version("rgbtfuse"))
+        raise typer.Exit
+
+
+def _rgbtfuse(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Fuse RGB and thermal frames, track on them, and score the trackers."""
+
+
 def main() -> None:
     """Run the command line. Bad input prints one message and exits with status 2."""
     logging.basicConfig(format="%(message)s")
-    group = _LazyGroup(
-        name="rgbtfuse",
-        help="Fuse RGB and thermal frames, track on them, and score the trackers.",
-        commands=[TyperCommand(name, help=summary) for name, summary in COMMANDS.items()],
-        no_args_is_help=True,
-        rich_markup_mode=None,
-    )
+    app = typer.Typer(add_completion=False, rich_markup_mode=None)
+    app.callback(cls=_LazyGroup, no_args_is_help=True)(_rgbtfuse)
+    group = typer.main.get_group(app)
+    group.commands = {name: TyperCommand(name, help=summary) for name, summary in COMMANDS.items()}
     try:
         group(prog_name="rgbtfuse")
     except (RgbtfuseError, OSError) as error:

@@ -7,13 +7,12 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from rgbtfuse.cli.options import AsJson, Overwrite, with_settings
+from rgbtfuse.cli.options import AsJson, Overwrite, TrackerName, with_settings
 from rgbtfuse.cli.output import note, print_json, print_table
 from rgbtfuse.core.errors import InputError
 from rgbtfuse.live.running import run_in_background, stopped_by_signals
 from rgbtfuse.live.window import Window, check_display
 from rgbtfuse.tracking import registry
-from rgbtfuse.tracking.registry import DEFAULT_TRACKER
 from rgbtfuse.workflows.live import LivePipeline, settings_models
 from rgbtfuse.workflows.outputs import summarise
 from rgbtfuse.workflows.track import parse_box
@@ -27,7 +26,7 @@ def command(
     thermal: Annotated[str, Argument(help="Likewise; the profiles are lepton, boson, p2pro and tc001.")],
     settings: dict[str, Any],
     box: Annotated[str | None, Option(metavar="X,Y,W,H", help="The target in the first frame.")] = None,
-    tracker: Annotated[str | None, Option(help=f"Tracker's name.  [default: {DEFAULT_TRACKER}]")] = None,
+    tracker: TrackerName = None,
     input: Annotated[str, Option(help="What the tracker sees: fused, visible or thermal.")] = "fused",
     output: Annotated[Path | None, Option("--output", "-o", help="Video to record (.mp4, .mkv).")] = None,
     boxes: Annotated[Path | None, Option(help="File for the boxes, as JSON lines.")] = None,
@@ -50,11 +49,12 @@ def command(
     if boxes and not (box or serve or window):
         raise InputError("--boxes needs a target. Give --box, or --serve to drag one on the page.")
     tuned = any(settings.keys() & model.model_fields.keys() for model in registry.settings_models())
+    tracks = box or serve or window or tuned or input != "fused"
     pipeline = LivePipeline(
         visible,
         thermal,
         box=None if box is None else parse_box(box),
-        tracker=tracker or (DEFAULT_TRACKER if box or serve or window or tuned or input != "fused" else None),
+        tracker=tracker or (registry.default_tracker(input) if tracks else None),
         input=input,
         output=output,
         boxes=boxes,

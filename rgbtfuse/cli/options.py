@@ -15,6 +15,9 @@ from rgbtfuse.core.settings import Settings, mentions, read_yaml
 
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace outputs that exist.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+TrackerName = Annotated[
+    str | None, typer.Option(help="See `rgbtfuse trackers`.  [default: duet, or ladcf on a single input]")
+]
 _Config = Annotated[Path | None, typer.Option(help="YAML file of settings. Flags override it.")]
 
 

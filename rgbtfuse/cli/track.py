@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from rgbtfuse.cli.options import Overwrite, with_settings
+from rgbtfuse.cli.options import Overwrite, TrackerName, with_settings
 from rgbtfuse.cli.output import note, progress_bar
 from rgbtfuse.stream import fuser
 from rgbtfuse.stream.pairs import StoredPairSettings
@@ -19,7 +19,7 @@ def command(
     thermal: Annotated[str, typer.Argument(help="A video, or a folder of frames.")],
     box: Annotated[str, typer.Option(metavar="X,Y,W,H", help="The target in the first visible frame.")],
     settings: dict[str, Any],
-    tracker: Annotated[str, typer.Option(help="See `rgbtfuse trackers`.")] = registry.DEFAULT_TRACKER,
+    tracker: TrackerName = None,
     input: Annotated[str, typer.Option(metavar="|".join(registry.INPUTS), help="What it sees.")] = "fused",
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="A video (.mp4) or folder, with the box drawn.")

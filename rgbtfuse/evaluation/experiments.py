@@ -6,7 +6,7 @@ import typing
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from pydantic import Field, field_validator
 
@@ -27,11 +27,10 @@ STOCHASTIC_REPETITIONS = 15
 class ExperimentSettings(Settings):
     """What is run."""
 
-    tracker: tuple[str, ...] = Field(
-        cast(Any, registry.DEFAULT_TRACKER),
-        validate_default=True,
+    tracker: tuple[str, ...] | None = Field(
+        None,
         min_length=1,
-        description="Trackers, with commas between. See `rgbtfuse trackers`.",
+        description="Trackers, with commas between. By default duet, or ladcf on a single input.",
     )
     input: tuple[str, ...] | None = Field(
         None,
@@ -80,13 +79,14 @@ def plan_runs(settings: Mapping[str, Any], sequences: Sequence[AnnotatedSequence
     """Return the distinct runs of an experiment. A setting with a list of values is crossed with the rest."""
     experiment, settings = ExperimentSettings.take(settings)
     inputs = _inputs(experiment.input, sequences)
+    trackers = experiment.tracker or [registry.default_tracker(*inputs)]
     fields = {name: field for model in tracking_models() for name, field in model.model_fields.items()}
     choices = {
         key: _choices(key, value, fields[key].annotation if key in fields else None)
         for key, value in settings.items()
     }
     crossed = [key for key, values in choices.items() if len(values) > 1]
-    combinations = itertools.product(map(_absolute, experiment.tracker), inputs, *choices.values())
+    combinations = itertools.product(map(_absolute, trackers), inputs, *choices.values())
     plans: list[Plan] = []
     for count, (name, input, *values) in enumerate(combinations):
         if count == MAX_RUNS:
@@ -94,7 +94,7 @@ def plan_runs(settings: Mapping[str, Any], sequences: Sequence[AnnotatedSequence
                 f"The settings cross into more than the limit of {MAX_RUNS} runs. Split the experiment."
             )
         given = dict(zip(choices, values, strict=True))
-        if len(experiment.tracker) > 1:
+        if len(trackers) > 1:
             given = registry.settings_for(name, given)
         if "method" in crossed:
             foreign = _method_settings(*method_names()) - _method_settings(given["method"])

@@ -39,6 +39,11 @@ class Listing(NamedTuple):
     needs: str | None
 
 
+def default_tracker(*inputs: str) -> str:
+    """Return the tracker for a user who names none. Duet would ignore the choice of one camera."""
+    return "ladcf" if {"visible", "thermal"} & set(map(str.lower, inputs)) else DEFAULT_TRACKER
+
+
 def tracker_names() -> list[str]:
     """Return the names of the built-in trackers, and of those that installed packages register."""
     return list(_BUILT_IN | installed_plugins())

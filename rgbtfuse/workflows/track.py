@@ -19,7 +19,7 @@ from rgbtfuse.stream.fuser import PreparedPair
 from rgbtfuse.stream.pairs import FramePair, StoredPairs, StoredPairSettings
 from rgbtfuse.tracking.adapter import Tracker, check_box
 from rgbtfuse.tracking.contract import Box, TrackResult
-from rgbtfuse.tracking.registry import DEFAULT_TRACKER, create_tracker
+from rgbtfuse.tracking.registry import create_tracker, default_tracker
 from rgbtfuse.workflows.drawing import draw_result
 from rgbtfuse.workflows.outputs import check_outputs, describe, naming, sidecar, write_sequence
 
@@ -89,7 +89,7 @@ def track_files(
     thermal: str | Path,
     box: Sequence[float],
     *,
-    tracker: str = DEFAULT_TRACKER,
+    tracker: str | None = None,
     input: str = "fused",
     output: str | Path | None = None,
     boxes: str | Path | None = None,
@@ -132,7 +132,7 @@ def track_files(
 
     with ExitStack() as stack:
         pairs = stack.enter_context(StoredPairs(visible, thermal, **pairing.model_dump()))
-        method = stack.enter_context(create_tracker(tracker, input, **settings))
+        method = stack.enter_context(create_tracker(tracker or default_tracker(input), input, **settings))
         used = {"tracker": method.name, "input": method.input, **method.settings}
         listeners = [on_record] if on_record else []
         if boxes:

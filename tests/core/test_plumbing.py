@@ -114,3 +114,9 @@ def test_a_cached_kernel_follows_changes_to_what_it_calls(tmp_path):
         (tmp_path / "inner.py").write_text(f"{header}@subkernel\ndef g():\n return {value}")
         result = python("-c", f"{program}; print(f())")
         assert (result.stdout.strip(), "Compiling" in result.stderr) == (str(value), compiles)
+
+
+def test_the_version_is_printed(cli):
+    from importlib.metadata import version
+
+    assert cli("--version").stdout == f"rgbtfuse {version('rgbtfuse')}\n"

@@ -81,6 +81,8 @@ def test_one_modality(cli, tmp_path):
     assert "visible" in cli(*usual).stdout
     refused = cli(*usual, "--input", "fused")
     assert (refused.returncode, "one has only one kind" in refused.stderr) == (2, True)
+    (run,) = json.loads(cli("eval", folder, "--workers", 1, "-o", tmp_path / "runs", "--json").stdout)["runs"]
+    assert (run["tracker"], run["input"]) == ("ladcf", "visible")
 
 
 @pytest.mark.parametrize(("table", "tracker"), [("table2", "ladcf"), ("table3", "gfsdcf")])
