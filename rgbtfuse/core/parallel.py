@@ -28,6 +28,11 @@ def thread_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def free_threads() -> int:
+    """Return the number of threads that `map_threads` would use if it were called here."""
+    return 1 if getattr(_state, "busy", False) else thread_count()
+
+
 def limit_threads(count: int) -> None:
     """Hold this process's kernels, BLAS and OpenCV to `count` threads. Worker processes call it first."""
     import cv2
@@ -55,7 +60,7 @@ def map_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> li
     loop gets the cores.
     """
     jobs = list(enumerate(items))
-    helpers = 0 if getattr(_state, "busy", False) else min(thread_count(), len(jobs)) - 1
+    helpers = min(free_threads(), len(jobs)) - 1
     if helpers < 1:
         return [function(item) for _, item in jobs]
     pending = iter(jobs)

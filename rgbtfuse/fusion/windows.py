@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from rgbtfuse.core.parallel import map_threads, thread_count
+from rgbtfuse.core.parallel import free_threads, map_threads
 from rgbtfuse.fusion.colour import from_luminance, luminance
 from rgbtfuse.fusion.methods import Method, Reach
 
@@ -52,6 +52,6 @@ def fuse_window(
 
 
 def _band_count(height: int, width: int, margin: int) -> int:
-    threads = max(1, min(thread_count(), height * width // _LEAST_BAND_PIXELS, height // (2 * margin + 1)))
+    threads = max(1, min(free_threads(), height * width // _LEAST_BAND_PIXELS, height // (2 * margin + 1)))
     rounds = min(-(-height * width // _MOST_BAND_PIXELS // threads), height // (12 * margin + 1) // threads)
     return threads * max(1, rounds)

@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
-CORE = 0.7
+CORE = 0.6
 """The part of the box's sides that is taken to be all target."""
-RATE = 0.04
+RATE = 0.03
 
 
 class Colours:

@@ -12,34 +12,39 @@ from rgbtfuse.tracking.dcf.fourier import Fourier, correlate
 from rgbtfuse.tracking.dcf.response import on_grid
 from rgbtfuse.tracking.dcf.sampling import Sampler
 from rgbtfuse.tracking.dcf.solver import Lesson, Solver, masking
-from rgbtfuse.tracking.duet.camera import Camera
+from rgbtfuse.tracking.duet.camera import Camera, Shift
 from rgbtfuse.tracking.duet.colours import Colours, middle
 from rgbtfuse.tracking.duet.size import AREA, ASPECT, Ladder
 
 CELL = 4
 CELLS = 36
-SEARCH = 4.5
+SEARCH = 4.3
 """The window's side, in target sides."""
-SQUASH = 0.25
-SIGMA = 1 / 14
+SIGMA = 0.08
 SUPPORT = 0.9
 """The part of the box's sides that the filter covers: the rim is mostly background."""
 RIDGE = 0.03
-RATE = 0.02
+RATE = 0.025
 FIRST_STEPS = 4
-TEMPLATE_RATE = 0.05
-USUAL_RATE, USUAL_DRIFT = 0.05, 0.01
-COLOUR_SUM, COLOUR_POWER = 0.1, 0.5
-CONTRAST, LEAST_CONTRAST = 40, 4
-DETECTION_WINDOW = 0.15
+TEMPLATE_RATE = 0.06
+USUAL_RATE = 0.05
+USUAL_DRIFT = 0.005
+CONTRAST = 40
+LEAST_CONTRAST = 4
+DETECTION_WINDOW = 0.35
+"""A power of the Hann window: a flatter one keeps targets that have moved far."""
 
 
 class Sample(NamedTuple):
     """A window around a place."""
 
-    coarse: np.ndarray
-    """Its pixels, on the grid of a response."""
+    pixels: np.ndarray
     maps: np.ndarray
+
+    @property
+    def coarse(self) -> np.ndarray:
+        """The pixels on the grid of a response."""
+        return self.pixels[:, ::2, ::2]
 
 
 class Eye:
@@ -60,7 +65,7 @@ class Eye:
         self._features = Features(
             CELL, True, intensity_channels() if self._grey else soft_colour_bins(), True
         )
-        self.span = np.clip(SEARCH * (size[::-1] / size) ** ((1 - SQUASH) / 2), 2, 3 * SEARCH)
+        self.span = np.clip(SEARCH * (size[::-1] / size) ** 0.5, 2, 3 * SEARCH)
         self._extent = CELLS / self.span
         self._solver = Solver(CELLS, SIGMA * self._extent.prod() ** 0.5)
         self._training, self._detection, self._plain = (
@@ -70,35 +75,31 @@ class Eye:
         across, down = np.clip(SUPPORT * self._extent[:, None] / 2 - distance + 0.5, 0, 1)
         self._confine = masking(np.outer(down, across))
         self._colours = Colours(2 * self._extent, 1 if self._grey else 3)
-        self.ladders = Ladder(size, AREA), Ladder(size, ASPECT)
+        self.ladders = [Ladder(CELL * CELLS, CELL * self._extent, axis) for axis in (AREA, ASPECT)]
         self.camera = Camera(frame)
         self.offset = np.zeros(2)
         self.strength = self._usual_likeness = self._frames = 0.0
         self._steps = 0
         self._filter: np.ndarray | None = None
-        self.look(frame)
+        self._sampler = Sampler(View.of(frame), grey=self._grey)
         self._sample = self._cut(centre, size)
         self._template = self._target(self._sample)
         self.compare(centre, size)
         for _ in range(FIRST_STEPS):
             self.learn(1.0)
-        for ladder in self.ladders:
-            ladder.compare(self.sampler, centre, size)
+        self.measure()
 
-    def look(self, frame: np.ndarray) -> None:
-        """Turn to the next frame."""
-        self.sampler = Sampler(View.of(frame), grey=self._grey)
+    def look(self, frame: np.ndarray) -> Shift | None:
+        """Turn to the next frame, and return how the scene has moved, if that can be told."""
+        self._sampler = Sampler(View.of(frame), grey=self._grey)
+        return self.camera.watch(frame)
 
-    def respond(self, centre: np.ndarray, size: np.ndarray, *, colours: bool) -> np.ndarray:
-        """Return the evidence for the target at each half cell of the window around `centre`."""
+    def respond(self, centre: np.ndarray, size: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the filter's response and the colours', at each half cell of the window around `centre`."""
         assert self._filter is not None
         sample = self._cut(centre, size)
         spectrum = correlate(self._filter, self._detection.forward(sample.maps), CELLS)
-        response = np.fft.fftshift(on_grid(spectrum, 2 * CELLS))
-        if not colours:
-            return response
-        share = self._colours.respond(sample.coarse)
-        return (response + COLOUR_SUM * (share - 0.5)) * np.abs(2 * share) ** COLOUR_POWER
+        return np.fft.fftshift(on_grid(spectrum, 2 * CELLS)), self._colours.respond(sample.coarse)
 
     def compare(self, centre: np.ndarray, size: np.ndarray) -> float:
         """Return how much the place looks like the target, where 1 is as much as usual."""
@@ -108,6 +109,10 @@ class Eye:
             float(self._seen @ self._template / (np.linalg.norm(self._template) + 1e-6)), 1e-3
         )
         return self._likeness / (self._usual_likeness or max(self._likeness, 0.1))
+
+    def measure(self) -> np.ndarray:
+        """Return each ladder's matches at the place last compared."""
+        return np.array([ladder.compare(self._sample.pixels) for ladder in self.ladders])
 
     def learn(self, trust: float) -> None:
         """Take the place last compared to be the target, as far as `trust` (above 0, up to 1) goes."""
@@ -139,13 +144,13 @@ class Eye:
         width, height = (self.span * size).tolist()
         x, y = (centre + self.offset).tolist()
         region = x - width / 2, y - height / 2, width, height
-        self.sampler.cover(region, 0.1 * width)
-        patch = self.sampler.cut(region, CELL * CELLS, CELL * CELLS)
+        self._sampler.cover(region, 0.1 * width)
+        patch = self._sampler.cut(region, CELL * CELLS, CELL * CELLS)
         if self._grey:  # a thermal camera's gain changes with whatever enters the scene
             mean, deviation = (value.item() for value in cv2.meanStdDev(patch[0, CELLS:-CELLS, CELLS:-CELLS]))
             gain = CONTRAST / max(deviation, LEAST_CONTRAST)
             patch = cv2.addWeighted(patch[0], gain, patch[0], 0, 128 - gain * mean)[None]
-        return Sample(patch[:, ::2, ::2], self._features(patch))
+        return Sample(patch, self._features(patch))
 
     def _target(self, sample: Sample) -> np.ndarray:
         """Return what sets the middle of a sample apart from all of it, as a unit vector."""

@@ -4,13 +4,16 @@ import math
 
 import numpy as np
 
-PACE_RATE = 0.15
-MOMENTUM = 0.5
+PACE_RATE = 0.18
+MOMENTUM = 0.3
+"""The share of a departure from the usual pace that lasts into the next frame."""
 SURPRISE_RATE = 0.2
-FIRST_SURPRISE = 0.2
-WANDER = 0.02
-DOUBT = 0.15
-NEAR, SPREADS = 0.4, 3
+# These four are in target sides.
+FIRST_SURPRISE = 0.3
+WANDER = 0.015
+DOUBT = 0.12
+NEAR = 0.5
+SPREADS = 3.5
 
 
 class Motion:

@@ -1,5 +1,6 @@
 """The highest point of sampled scores, to a fraction of a sample."""
 
+import cv2
 import numpy as np
 
 
@@ -21,3 +22,10 @@ def refine(scores: np.ndarray, row: int, column: int) -> np.ndarray:
     across = vertex(scores[row, column - 1], middle, scores[row, (column + 1) % columns])
     down = vertex(scores[row - 1, column], middle, scores[(row + 1) % rows, column])
     return np.array([column + across, row + down])
+
+
+def summits(scores: np.ndarray, least: float, most: int) -> list[tuple[int, int]]:
+    """Return the rows and columns of the highest local maxima over `least`."""
+    rows, columns = np.nonzero(scores >= np.maximum(cv2.dilate(scores, np.ones((7, 7), np.uint8)), least))
+    best = np.argsort(-scores[rows, columns], kind="stable")[:most]
+    return list(zip(rows[best].tolist(), columns[best].tolist(), strict=True))

@@ -1,10 +1,10 @@
 """The target's change of size, from a ladder of patches that are cut ever larger."""
 
+import cv2
 import numpy as np
 
 from rgbtfuse.tracking.dcf.block import inner_hann
 from rgbtfuse.tracking.dcf.features import Features
-from rgbtfuse.tracking.dcf.sampling import Sampler
 from rgbtfuse.tracking.duet.peaks import vertex
 
 STEP = 1.05
@@ -12,22 +12,35 @@ RUNGS = 4
 """On either side of the present size."""
 REACH = 2
 """The most rungs that the size can move in a frame."""
-CELLS = 36
-MARGIN = 1.2
-RATE = 0.03
+CELLS = 64
+"""In a patch."""
+MARGIN = 1.15
+FOCUS = 0.3
+"""The power of the window that fades a patch's rim, which is background and keeps its own size."""
+COMMON = 0.8
+"""How much of what all rungs share is taken out."""
+RATE = 0.035
+ANCHOR = 0.2
+"""The first patches' share in all that is learned, which keeps the size from drifting."""
 
 AREA, ASPECT = np.array([1, 1]), np.array([1, -1])
 _GRADIENTS = Features(4, gradients=True)
 
 
 class Ladder:
-    """Compares patches of many sizes with those seen so far. A rung scales the sides by ``STEP**axis``."""
+    """Compares patches of many sizes with those seen so far. A rung scales the sides by ``STEP**axis``.
 
-    def __init__(self, size: np.ndarray, axis: np.ndarray) -> None:
+    They are cut from a window of `side` pixels, with a target of `extent` in the middle.
+    """
+
+    def __init__(self, side: int, extent: np.ndarray, axis: np.ndarray) -> None:
         self._rungs = np.arange(-RUNGS, RUNGS + 1)
-        self._factors = MARGIN * STEP ** np.outer(self._rungs, axis)
-        shape = np.clip(size / size[::-1], 1 / 16, 16) ** 0.25
-        self._columns, self._rows = (4 * np.round(CELLS**0.5 * shape)).astype(int).tolist()
+        columns, rows = np.round(CELLS**0.5 * (extent / extent[::-1]) ** 0.5).astype(int).tolist()
+        self._focus = (np.outer(inner_hann(rows), inner_hann(columns))[..., None] ** FOCUS).astype(np.float32)
+        # The patches lie one above another, so that one call cuts them all and one describes them.
+        grid = np.dstack(np.meshgrid(*((np.arange(4 * n) + 0.5) / (4 * n) - 0.5 for n in (columns, rows))))
+        places = np.vstack([grid * MARGIN * extent * STEP ** (rung * axis) for rung in self._rungs])
+        self._places = (places + (side - 1) / 2).astype(np.float32)
         weights = np.outer(*[inner_hann(len(self._rungs))] * 2)
         diagonals = np.array(
             [np.eye(len(weights), k=-move) * weights for move in range(-REACH - 1, REACH + 2)]
@@ -39,19 +52,14 @@ class Ladder:
         """Take the next patches as the first."""
         self._model = None
 
-    def compare(self, sampler: Sampler, centre: np.ndarray, size: np.ndarray) -> np.ndarray:
+    def compare(self, window: np.ndarray) -> np.ndarray:
         """Return how well the patches match the model, for each move along the ladder."""
-        sizes = size * self._factors
-        largest = sizes.max(axis=0)
-        sampler.cover((*(centre - largest / 2), *largest))
-        regions = np.hstack([centre - sizes / 2, sizes]).tolist()
-        seen = np.array(
-            [_GRADIENTS(sampler.cut(region, self._columns, self._rows)).ravel() for region in regions]
-        )
-        seen -= seen.mean(axis=0)
-        self._seen = seen
+        patches = np.array([cv2.remap(plane, self._places, None, cv2.INTER_LINEAR) for plane in window])
+        maps = _GRADIENTS(patches).reshape(2, len(self._rungs), *self._focus.shape[:2], -1) * self._focus
+        seen = maps.swapaxes(0, 1).reshape(len(self._rungs), -1)
+        self._seen = seen = seen - COMMON * seen.mean(axis=0)
         if self._model is None:
-            self._model = seen.copy()
+            self._first, self._model = seen, seen.copy()
         norms = [np.sqrt(np.einsum("ij,ij->i", rows, rows)) + 1e-6 for rows in (seen, self._model)]
         return self._moves @ (seen @ self._model.T / np.outer(*norms)).ravel()
 
@@ -60,7 +68,7 @@ class Ladder:
         assert self._model is not None
         places = np.clip(self._rungs + move, -RUNGS, RUNGS)
         blend = np.maximum(1 - np.abs(places[:, None] - self._rungs), 0).astype(np.float32)
-        self._model += trust * RATE * (blend @ self._seen - self._model)
+        self._model += trust * RATE * ((1 - ANCHOR) * blend @ self._seen + ANCHOR * self._first - self._model)
 
 
 def best_move(matches: np.ndarray) -> float:
