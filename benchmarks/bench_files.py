@@ -67,7 +67,11 @@ def _resized(folder: Path, size: tuple[int, int], count: int) -> list[Path]:
 
 
 def _video_rows(case: str, sources: list[Path], output: Path, rounds: int) -> Iterator[Row]:
-    peers = {"at our x264 settings": X264_OPTIONS, "at x264 veryfast": {"preset": "veryfast", "crf": "20"}}
+    peers = {
+        "at our x264 settings": X264_OPTIONS,
+        "at x264 veryfast": {"preset": "veryfast", "crf": "20"},
+        "at x264's defaults": {},
+    }
     ours, *floors = median_seconds(
         lambda: fuse_files(sources, output, overwrite=True),
         *(functools.partial(codecs_alone, *sources, output, options) for options in peers.values()),

@@ -1,7 +1,5 @@
 """Fusing the frames of a stream."""
 
-import hashlib
-import json
 from pathlib import Path
 from typing import Any
 
@@ -125,15 +123,11 @@ class Fuser:
         self.reset()
 
     @property
+    def learns(self) -> bool:
+        """Whether the method may learn from a frame, so that prepared pairs must be fused in order."""
+        return self._fusion.method.reach is None
+
+    @property
     def settings(self) -> dict[str, Any]:
         """Every setting with its value in effect, fit for JSON."""
         return self._fusion.settings | {"rig": self._rig_file}
-
-    @property
-    def fingerprint(self) -> str:
-        """A digest of the settings, and of the matrix, dictionary and rig that they name."""
-        rig = self.rig and self.rig.as_dict()
-        digest = hashlib.sha256(json.dumps([self.settings, rig], sort_keys=True).encode())
-        for path in self._fusion.method.files:
-            digest.update(path.read_bytes())
-        return digest.hexdigest()

@@ -1,5 +1,6 @@
 """Fusing one set of stills, or one sequence, from files to a file."""
 
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -10,12 +11,13 @@ import numpy as np
 
 from rgbtfuse.core.errors import InputError
 from rgbtfuse.core.files import write_file
+from rgbtfuse.core.parallel import map_threads, thread_count
 from rgbtfuse.core.progress import Progress, no_progress
 from rgbtfuse.fusion.images import check_image, check_same_size, outside_unit_range
 from rgbtfuse.fusion.stills import fuse
 from rgbtfuse.media.images import DESCRIBED_SUFFIXES, read_image, write_image
 from rgbtfuse.media.prefetch import prefetch
-from rgbtfuse.stream.fuser import Fuser
+from rgbtfuse.stream.fuser import Fuser, PreparedPair
 from rgbtfuse.stream.pairs import FramePair, StoredPairs
 from rgbtfuse.workflows.outputs import describe, naming, sidecar, write_sequence
 
@@ -58,13 +60,19 @@ class Recipe:
         """Fuse two sequences, and return the number of frames. Decoding, fusion and encoding overlap."""
         fuser, done = Fuser(**self.settings), 0
 
+        def prepare(pair: FramePair) -> PreparedPair:
+            with naming(pairs.name(pair)):
+                return fuser.prepare(pair.visible, pair.thermal, stale=pair.stale)
+
         def fused_frames() -> Iterator[tuple[FramePair, np.ndarray]]:
             nonlocal done
-            for pair in pairs:
-                with naming(pairs.name(pair)):
-                    fused = fuser.prepare(pair.visible, pair.thermal, stale=pair.stale).fused()
-                progress(done := done + 1, pairs.count)
-                yield pair, fused
+            # A frame for each core wastes less than a band for each, whose margins are fused twice.
+            while batch := list(itertools.islice(pairs, 1 if fuser.learns else thread_count())):
+                prepared = [prepare(pair) for pair in batch]
+                with naming(pairs.name(batch[0])):
+                    fused = map_threads(PreparedPair.fused, prepared)
+                progress(done := done + len(batch), pairs.count)
+                yield from zip(batch, fused, strict=True)
 
         with StoredPairs(*job.sources, **self.pairing) as pairs, closing(prefetch(fused_frames())) as frames:
             write_sequence(

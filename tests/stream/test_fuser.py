@@ -4,7 +4,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rgbtfuse
-from rgbtfuse.fusion.matrix_files import save_matrix
 
 RANDOM = np.random.default_rng(0)
 VISIBLE = RANDOM.random((231, 317, 3), np.float32)
@@ -58,11 +57,3 @@ def test_changing_levels_keeps_the_gain():
 def test_unequal_frames_are_both_named():
     with pytest.raises(rgbtfuse.InputError, match=r"visible frame is 317 x 231.*thermal frame is 100 x 231"):
         rgbtfuse.Fuser()(VISIBLE, THERMAL[:, :100])
-
-
-def test_the_fingerprint_follows_the_matrix_in_the_file(tmp_path):
-    prints = set()
-    for scale in (0.4, 0.5):
-        save_matrix(tmp_path / "mine.npz", "projection", np.eye(64) * scale, {}, overwrite=True)
-        prints.add(rgbtfuse.Fuser(projection=tmp_path / "mine.npz").fingerprint)
-    assert len(prints) == 2

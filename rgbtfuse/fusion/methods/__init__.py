@@ -4,7 +4,6 @@ import importlib
 import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -33,9 +32,6 @@ class Method(ABC):
 
     reach: Reach | None = None
     """Set by a method whose every output pixel depends only on nearby input."""
-
-    files: Sequence[Path] = ()
-    """The files that the method read, whose content is as much a setting as their names."""
 
     def __init__(self, settings: Any, *, stream: bool) -> None:
         """Keep `settings`, with any default that depends on `stream` filled in."""

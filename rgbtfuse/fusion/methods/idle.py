@@ -50,8 +50,7 @@ class Idle(Method):
         self._stream = stream
         self._saved = None
         if settings.dictionary is not None:
-            self.files = [Path(settings.dictionary)]
-            self._saved = Dictionary(load_atoms(self.files[0]))
+            self._saved = Dictionary(load_atoms(Path(settings.dictionary)))
             size = math.isqrt(self._saved.atoms.shape[1])
             settings = settings.model_copy(update={"block_size": size, "atoms": len(self._saved.atoms)})
         if settings.block_step > settings.block_size:

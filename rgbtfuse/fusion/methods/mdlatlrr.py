@@ -53,8 +53,7 @@ class Mdlatlrr(Method):
     settings_model = MdlatlrrSettings
 
     def __init__(self, settings: MdlatlrrSettings, *, stream: bool) -> None:
-        self.files = [projection_path(settings.projection)]
-        projection = load_projection(self.files[0])
+        projection = load_projection(projection_path(settings.projection))
         stride = settings.stride or (4 if stream else 1)
         if stride > (size := math.isqrt(len(projection))):
             raise InputError(
