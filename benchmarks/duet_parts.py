@@ -17,7 +17,6 @@ WITHOUT = {
     "the wider search": {"search.WEAK": 0},
     "look-alikes": {"search.LESSER": 9},
     "colours": {"search.COLOUR_POWER": 0},
-    "the offset between cameras": {"tracker.OFFSET_RATE": 0},
     "a fresh start for a blind camera": {"tracker.BLIND": 0},
     "separate width and height": {"tracker.ASPECT_GAIN": 0},
     "any change of size": {"tracker.ASPECT_GAIN": 0, "tracker.AREA_GAIN": 0},

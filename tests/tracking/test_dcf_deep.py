@@ -41,8 +41,8 @@ def test_deep_trackers_follow_and_start_afresh(name, batches):
     assert follow(tracker, 3)[0] == results
 
 
-@pytest.mark.parametrize(("name", "passes"), [("ladcf-deep", [1, 1, 1]), ("gfsdcf-deep", [15, 1, 15])])
-def test_the_network_sees_one_scale_and_the_published_versions(name, passes, batches):
+@pytest.mark.parametrize(("name", "passes"), [("ladcf-deep", [1, 1, 1]), ("gfsdcf-deep", [15, *[1] * 7, 15])])
+def test_the_network_sees_its_scales_and_the_published_versions(name, passes, batches):
     follow(rgbtfuse.create_tracker(name), 2)
     assert batches == [(count, 225, 225, 3) for count in passes]
 

@@ -8,7 +8,6 @@ import rgbtfuse
 from rgbtfuse.evaluation.regions import overlaps
 
 SIZE = 320, 240
-BOTH = np.s_[:]
 
 
 def texture(seed, size, low, high, grain):
@@ -96,10 +95,18 @@ def test_a_look_alike_that_passes_close_is_not_followed():
     assert run(frames, truth)[1][-10:].min() > 0.6
 
 
-def test_the_box_keeps_to_one_place_while_the_cameras_disagree():
-    frames, truth = scene(40)
+def test_cameras_that_drift_apart_both_keep_the_target():
+    frames, truth = scene(60)
     for index, pair in enumerate(frames):
-        pair[0] = np.roll(pair[0], index // 8, 1)
+        pair[0] = np.roll(pair[0], index // 6, 1)
     results, overlap = run(frames, truth)
-    assert overlap.min() > 0.6
-    assert results[-1].confidence > 0.7
+    assert overlap.min() > 0.5
+    assert results[-1].confidence > 0.8
+
+
+def test_a_target_that_reappears_far_away_is_found():
+    frames, truth = scene(50, pace=(0.5, 0))
+    moved, later = scene(50, pace=(2.2, 0))
+    frames[40:], truth[40:] = moved[40:], later[40:]
+    frames[15:40] = [texture(camera, SIZE, 20, 130, 6) for camera in range(2)]
+    assert run(frames, truth)[1][-3:].min() > 0.6

@@ -64,9 +64,11 @@ def _versions(image: np.ndarray) -> list[np.ndarray]:
 class _NetworkBlock(Block):
     features: _NetworkFeatures
     augments: bool
+    every_scale: bool
 
     def search(self, sampler: Sampler, centre: Point, zooms: Sequence[float]) -> list[np.ndarray]:
-        # Cells of 16 pixels cannot resolve a step of 1%, yet this response would outvote the blocks that can.
+        if self.every_scale:
+            return super().search(sampler, centre, zooms)
         return super().search(sampler, centre, [zooms[len(zooms) // 2]]) * len(zooms)
 
     def training_maps(self, patch: np.ndarray) -> np.ndarray:
@@ -150,6 +152,7 @@ class LadcfDeep(_DeepTracker):
         network = _NetworkBlock(
             features=_NetworkFeatures(self.network),
             augments=False,
+            every_scale=False,  # a third of the passes, and the hand-crafted blocks find the size as well
             side=network_side,
             later=ladcf_lesson(13.0, 0.15, n, resnet.CHANNELS),
             rate=0.15,
@@ -168,6 +171,7 @@ class GfsDcfDeep(_DeepTracker, GfsDcf):
     """GFS-DCF as published, with ResNet-50 features."""
 
     shares = np.arange(30, 91) / 100
+    block_type = Block
 
     def make_blocks(self, box: Box, template: Template, colours: Palette | None) -> list[Block]:
         wide = Template.around(box, 4.2, *_SIDES)
@@ -180,6 +184,7 @@ class GfsDcfDeep(_DeepTracker, GfsDcf):
         network = _NetworkBlock(
             features=_NetworkFeatures(self.network),
             augments=True,
+            every_scale=True,
             n=n,
             side=side,
             scale=wide.scale,

@@ -28,14 +28,14 @@ class _GfsDcfBlock(Block):
         return inner_hann(self.n), np.sqrt(inner_hann(self.n))
 
 
-def _block(features: Features, template: Template) -> Block:
+def _block(kind: type[Block], features: Features, template: Template) -> Block:
     n = next_odd(round_half_up(template.side / features.cell))
     side, elements = n * features.cell, n * n * features.channels
     select = in_turn(
         keeping_cells(fewer_than(0.1 * n * n), 1 / elements),
         keeping_channels(fewer_than(0.9 * features.channels + 0.5), CHANNEL_WEIGHT / (2 * elements)),
     )
-    return _GfsDcfBlock(
+    return kind(
         features=features,
         n=n,
         side=side,
@@ -54,7 +54,8 @@ class GfsDcf(FilterTracker):
     search = 3.8
     scales = 7
     first_scaled_frame = 10
+    block_type: type[Block] = _GfsDcfBlock
 
     def make_blocks(self, box: Box, template: Template, colours: Palette | None) -> list[Block]:
         kinds = Features(4, palette=colours or intensity_channels()), Features(6, gradients=True)
-        return [_block(features, template) for features in kinds]
+        return [_block(self.block_type, features, template) for features in kinds]

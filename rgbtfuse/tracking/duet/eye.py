@@ -54,8 +54,6 @@ class Eye:
     ----------
     span : ndarray
         The window's width and height, in the target's widths and heights.
-    offset : ndarray
-        Where this camera sees the target, from the tracker's centre.
     strength : float
         The usual height of the response at the target. It is low for a camera that sees nothing.
     """
@@ -77,7 +75,6 @@ class Eye:
         self._colours = Colours(2 * self._extent, 1 if self._grey else 3)
         self.ladders = [Ladder(CELL * CELLS, CELL * self._extent, axis) for axis in (AREA, ASPECT)]
         self.camera = Camera(frame)
-        self.offset = np.zeros(2)
         self.strength = self._usual_likeness = self._frames = 0.0
         self._steps = 0
         self._filter: np.ndarray | None = None
@@ -142,7 +139,7 @@ class Eye:
 
     def _cut(self, centre: np.ndarray, size: np.ndarray) -> Sample:
         width, height = (self.span * size).tolist()
-        x, y = (centre + self.offset).tolist()
+        x, y = centre.tolist()
         region = x - width / 2, y - height / 2, width, height
         self._sampler.cover(region, 0.1 * width)
         patch = self._sampler.cut(region, CELL * CELLS, CELL * CELLS)

@@ -24,10 +24,9 @@ class Scan:
 
     Attributes
     ----------
-    responses : list of ndarray
-        Each eye's. A camera that sees nothing answers weakly, so it drops out of their sum by itself.
     heights : ndarray
-        That sum, where 1 is its usual height at the target.
+        The sum of the eyes' responses, where 1 is its usual height at the target. A camera that sees
+        nothing answers weakly, so it drops out by itself.
     peak : (int, int)
         The likeliest cell.
     score : float
@@ -37,13 +36,15 @@ class Scan:
     def __init__(
         self, eyes: Sequence[Eye], centre: np.ndarray, size: np.ndarray, expected: np.ndarray, reach: float
     ) -> None:
-        self.responses, colours = zip(*(eye.respond(centre, size) for eye in eyes), strict=True)
-        usual = (eye.strength or own.max(initial=1e-3) for eye, own in zip(eyes, self.responses, strict=True))
-        self.heights = np.sum(self.responses, axis=0) / float(sum(usual))
+        self._responses, colours = zip(*(eye.respond(centre, size) for eye in eyes), strict=True)
+        usual = (
+            eye.strength or own.max(initial=1e-3) for eye, own in zip(eyes, self._responses, strict=True)
+        )
+        self.heights = np.sum(self._responses, axis=0) / float(sum(usual))
         self.expected, self._centre, self._middle = expected, centre, len(self.heights) // 2
-        self.pitch = eyes[0].span * size / len(self.heights)
+        self._pitch = eyes[0].span * size / len(self.heights)
         steps = np.arange(len(self.heights)) - self._middle
-        distances = np.outer(self.pitch, steps) + (centre - expected)[:, None]
+        distances = np.outer(self._pitch, steps) + (centre - expected)[:, None]
         across, down = np.exp(-0.5 * (distances / reach) ** 2).astype(np.float32)
         # A product, so that either camera can rule out what is a look-alike only to the other.
         fitting = np.prod([np.abs(share) / share.max(initial=1e-3) for share in colours], axis=0)
@@ -58,16 +59,16 @@ class Scan:
 
     def place(self, cell: Cell) -> np.ndarray:
         """Return where in the frame the peak at `cell` is."""
-        return self._centre + (refine(self.heights, *cell) - self._middle) * self.pitch
+        return self._centre + (refine(self.heights, *cell) - self._middle) * self._pitch
 
     def peaks(self) -> list[Cell]:
         """Return the few highest peaks."""
         return summits(self.heights, LESSER, 6)
 
-    def around_peak(self) -> list[np.ndarray]:
-        """Return each eye's response within three cells of `peak`."""
+    def own_heights(self) -> np.ndarray:
+        """Return each eye's highest response within three cells of `peak`."""
         rows, columns = (slice(max(index - 3, 0), index + 4) for index in self.peak)
-        return [response[rows, columns] for response in self.responses]
+        return np.array([response[rows, columns].max(initial=1e-4) for response in self._responses], float)
 
 
 def search(

@@ -8,7 +8,6 @@ import numpy as np
 from rgbtfuse.tracking.contract import Box, PairTracker, TrackResult
 from rgbtfuse.tracking.duet.eye import Eye
 from rgbtfuse.tracking.duet.motion import Motion
-from rgbtfuse.tracking.duet.peaks import highest, refine
 from rgbtfuse.tracking.duet.rivals import Rivals
 from rgbtfuse.tracking.duet.search import Scan, search
 from rgbtfuse.tracking.duet.size import AREA, ASPECT, STEP, best_move
@@ -26,7 +25,6 @@ HEIGHT_SHARE = 0.35
 """The filters' share in the confidence; the templates have the rest."""
 BLIND = 0.35
 """A camera with less of the other's strength has learned nothing worth keeping."""
-OFFSET_RATE = 0.15
 AREA_GAIN = 0.5
 ASPECT_GAIN = 0.1
 _MOST = 1.15  # of a likeness or a height that counts
@@ -55,7 +53,7 @@ class Duet(PairTracker):
         self._tell_from_rivals(scan)
         found = scan.place(scan.peak)
 
-        heights = np.array([near.max(initial=1e-4) for near in scan.around_peak()], float)
+        heights = scan.own_heights()
         strengths = np.array([eye.strength or height for eye, height in zip(eyes, heights, strict=True)])
         likeness = np.minimum([eye.compare(found, self._size) for eye in eyes], _MOST)
         weights = strengths**1.5 * likeness
@@ -66,8 +64,6 @@ class Duet(PairTracker):
         motion.centre = scan.expected
         motion.correct(found, trust, side)
         motion.centre = np.clip(motion.centre, 0, self._frame_size)
-        if len(eyes) == 2 and likeness.min() > 0.6 and heights.min() > 0.3 * heights.max():
-            self._align(scan, trust)
 
         teaching = confidence * (CROSSING if self._rivals.crossing else 1)
         lessons = [_trust(min(teaching, own) - CAUTION) ** 2 for own in likeness.tolist()]
@@ -95,18 +91,6 @@ class Duet(PairTracker):
         )
         if target is not None:
             scan.peak, scan.expected = cells[target], places[target]
-
-    def _align(self, scan: Scan, trust: float) -> None:
-        """Move each eye's window towards its own peak."""
-        places = []
-        for near in scan.around_peak():
-            peak = highest(near)
-            if near.shape != (7, 7) or not 0 < min(peak) <= max(peak) < 6:
-                return
-            places.append(refine(near, *peak))
-        change = OFFSET_RATE * trust * (places[1] - places[0]) * scan.pitch
-        self._eyes[0].offset -= change / 2
-        self._eyes[1].offset += change / 2
 
     def _resize(self, eyes: Sequence[Eye], weights: np.ndarray, lessons: Sequence[float]) -> None:
         votes = {
