@@ -53,7 +53,7 @@ def test_python_examples_run(code):
 @pytest.mark.parametrize("code", blocks("(?:sh|bash|console)"))
 def test_commands_run_or_at_least_parse(cli, code):
     for line in code.replace("\\\n", " ").splitlines():
-        words = shlex.split(line.removeprefix("$ ").removeprefix("uv run ").split("|")[0], comments=True)
+        words = shlex.split(line.removeprefix("$ ").removeprefix("./run ").split("|")[0], comments=True)
         if words[:1] != ["rgbtfuse"]:
             continue
         has_its_inputs = words[2:4] in (["rgb.mp4", "thermal.mp4"], ["visible.png", "thermal.png"])
