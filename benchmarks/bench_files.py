@@ -113,7 +113,7 @@ def run() -> Iterator[Row]:
             "Video to video, 640 x 480 MPEG-4, 407 frames", _recordings("0117_1605"), video, 3
         )
         yield from _video_rows(
-            "Video to video, 3840 x 2160 H.264, 24 frames", _resized(folder, (3840, 2160), 24), video, 1
+            "Video to video, 3840 x 2160 H.264, 24 frames", _resized(folder, (3840, 2160), 24), video, 3
         )
 
         if sys.platform == "linux":

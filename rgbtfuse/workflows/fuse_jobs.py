@@ -1,6 +1,7 @@
 """Fusing one set of stills, or one sequence, from files to a file."""
 
 import itertools
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -20,6 +21,9 @@ from rgbtfuse.media.prefetch import prefetch
 from rgbtfuse.stream.fuser import Fuser, PreparedPair
 from rgbtfuse.stream.pairs import FramePair, StoredPairs
 from rgbtfuse.workflows.outputs import describe, naming, sidecar, write_sequence
+
+# Up to here, a frame for each core wastes less than a band for each, whose margins are fused twice.
+_MOST_BATCHED_PIXELS = 1_000_000
 
 
 class Job(NamedTuple):
@@ -66,10 +70,11 @@ class Recipe:
 
         def fused_frames() -> Iterator[tuple[FramePair, np.ndarray]]:
             nonlocal done
-            # A frame for each core wastes less than a band for each, whose margins are fused twice.
-            while batch := list(itertools.islice(pairs, 1 if fuser.learns else thread_count())):
+            for first in pairs:
+                alone = fuser.learns or math.prod(first.visible.shape[:2]) > _MOST_BATCHED_PIXELS
+                batch = [first, *itertools.islice(pairs, 0 if alone else thread_count() - 1)]
                 prepared = [prepare(pair) for pair in batch]
-                with naming(pairs.name(batch[0])):
+                with naming(pairs.name(first)):
                     fused = map_threads(PreparedPair.fused, prepared)
                 progress(done := done + len(batch), pairs.count)
                 yield from zip(batch, fused, strict=True)
