@@ -13,7 +13,8 @@ from tests.live.rigs import BOX, PATIENCE, until
 def display():
     if not (shutil.which("Xvfb") and shutil.which("xdotool")):
         pytest.skip("needs Xvfb and xdotool on the PATH")
-    command = ["Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-screen", "0", "1280x900x24"]
+    # By default it resets when its last client, such as xdotool, leaves, and drops whoever is connecting.
+    command = ["Xvfb", "-noreset", "-displayfd", "1", "-nolisten", "tcp", "-screen", "0", "1280x900x24"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as xvfb:
         yield os.environ | {"DISPLAY": f":{xvfb.stdout.readline().strip()}"}
         xvfb.terminate()
